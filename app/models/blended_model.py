@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..physics.fields import Tensor
+from ..physics.fields import Name, Tensor
 from ..runtime import tf
 from .configured import Configured, register
 from .field_model import FieldModel, Predictor
@@ -37,7 +37,7 @@ class BlendedModel(Configured, Predictor):
         one = tf.ones_like(handed[:, :1])
         return tf.concat([one, handed], axis=1) - tf.concat([handed, 0 * one], axis=1)
 
-    def derive(self, points: Tensor, names: Iterable[str], trace: Trace | None = None) -> dict[str, Tensor]:
+    def derive(self, points: Tensor, names: Iterable[Name], trace: Trace | None = None) -> dict[Any, Tensor]:
         wanted = tuple(names)
         shares = tf.unstack(tf.cast(self._shares(points[:, 0]), self.dtype), axis=1)
         parts = [window.derive(points, wanted) for window in self.windows]

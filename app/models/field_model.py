@@ -8,11 +8,11 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
-from ..physics.fields import Tensor
+from ..physics.fields import Name, Sum, Tensor
 from ..runtime import keras, tf
 from ..schema import unknown_name
 from .configured import Configured, register
-from .jet import Derivative, Jet, Plan, parse_derivative
+from .jet import Derivative, Jet, Plan, parse_derivative, parse_sum
 from .network import Network, Trace
 from .pressure_correction import PressureCorrection
 
@@ -30,7 +30,7 @@ class Predictor(keras.Model):
         super().__init__(**{**kwargs, "autocast": False})
         self._compiled: Callable[[tuple[str, ...]], Any] = cache(self._compile_block)
 
-    def derive(self, points: Tensor, names: Iterable[str], trace: Trace | None = None) -> dict[str, Tensor]:
+    def derive(self, points: Tensor, names: Iterable[Name], trace: Trace | None = None) -> dict[Any, Tensor]:
         """One column for each name, such as `u`, `p_x` or `u_laplacian`."""
         raise NotImplementedError
 
@@ -96,7 +96,7 @@ class FieldModel(Configured, Predictor):
         shared = self.coordinates, self.origin, self.unit, self.networks, self.encoders
         return FieldModel(*shared, correction, name=self.name, dtype=self.dtype)
 
-    def derive(self, points: Tensor, names: Iterable[str], trace: Trace | None = None) -> dict[str, Tensor]:
+    def derive(self, points: Tensor, names: Iterable[Name], trace: Trace | None = None) -> dict[Any, Tensor]:
         wanted = {name: self._parse(name) for name in names}
         scaled = self.scaled(points, Plan.covering(derivative for _, derivative in wanted.values()))
         features = self._features(scaled)
@@ -109,7 +109,9 @@ class FieldModel(Configured, Predictor):
             jets["p"] += self.correction.propagate(scaled.restricted(jets["p"].plan))
         return {name: jets[field].streams[derivative][:, 0] for name, (field, derivative) in wanted.items()}
 
-    def _parse(self, name: str) -> tuple[str, Derivative]:
+    def _parse(self, name: Name) -> tuple[str, Derivative]:
+        if isinstance(name, Sum):
+            return name.field, parse_sum(name.parts, self.coordinates)
         field, _, suffix = name.partition("_")
         if field not in self.fields:
             raise InputError(unknown_name("field", field, (*self.fields, *self.coordinates)))

@@ -2,15 +2,24 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..errors import InputError
 from ..physics.fields import Tensor
 from ..runtime import tf
 
-Pairs = tuple[tuple[int, int], ...]
-Derivative = None | int | Pairs
-"""None is the value, an int the slope along that input, pairs a sum of second derivatives."""
+
+class Operator(NamedTuple):
+    """A weighted sum of second derivatives and slopes. However many its parts, it takes one stream."""
+
+    curvatures: tuple[tuple[int, int, float], ...]  # two inputs and a weight
+    slopes: tuple[tuple[int, float], ...] = ()
+
+
+Derivative = None | int | Operator
+"""None is the value, and an int the slope along that input."""
 
 Expansion = Callable[[Tensor], Sequence[Tensor]]
 """An elementwise function and its derivatives, in rising order."""
@@ -20,34 +29,45 @@ def parse_derivative(suffix: str, inputs: Sequence[str]) -> Derivative:
     """The derivative that the end of a name such as `u_xx` stands for."""
     if not suffix:
         return None
-    if suffix == "laplacian":
-        return tuple((axis, axis) for axis, name in enumerate(inputs) if name != "t")
-    if len(suffix) > 2 or not set(suffix) <= set(inputs):
-        raise InputError(
-            f"cannot take the derivative '_{suffix}': use one or two of {', '.join(inputs)}, or 'laplacian'"
-        )
-    axes = sorted(inputs.index(name) for name in suffix)
-    return axes[0] if len(axes) == 1 else ((axes[0], axes[1]),)
+    return inputs.index(suffix) if suffix in inputs else parse_sum([(suffix, 1.0)], inputs)
+
+
+def parse_sum(parts: Iterable[tuple[str, float]], inputs: Sequence[str]) -> Operator:
+    """From the suffixes of derivatives, each with its weight."""
+    curvatures, slopes = [], []
+    for suffix, weight in parts:
+        if suffix == "laplacian":
+            curvatures += [(axis, axis, weight) for axis, name in enumerate(inputs) if name != "t"]
+        elif suffix in inputs:
+            slopes.append((inputs.index(suffix), weight))
+        elif len(suffix) == 2 and set(suffix) <= set(inputs):
+            first, second = sorted(map(inputs.index, suffix))
+            curvatures.append((first, second, weight))
+        else:
+            raise InputError(
+                f"cannot take the derivative '_{suffix}': use one or two of {', '.join(inputs)}, or 'laplacian'"
+            )
+    return Operator(tuple(curvatures), tuple(slopes))
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The streams that a jet carries after its value: slopes, then sums of second derivatives."""
+    """The streams that a jet carries after its value: slopes, then operators."""
 
     slopes: tuple[int, ...] = ()
-    curvatures: tuple[Pairs, ...] = ()
+    operators: tuple[Operator, ...] = ()
 
     @classmethod
     def covering(cls, derivatives: Iterable[Derivative]) -> "Plan":
         wanted = set(derivatives)
-        curvatures = sorted(d for d in wanted if isinstance(d, tuple))
+        operators = sorted(d for d in wanted if isinstance(d, Operator))
         slopes = {d for d in wanted if isinstance(d, int)}
-        slopes |= {axis for pairs in curvatures for pair in pairs for axis in pair}
-        return cls(tuple(sorted(slopes)), tuple(curvatures))
+        slopes |= {axis for operator in operators for i, j, _ in operator.curvatures for axis in (i, j)}
+        return cls(tuple(sorted(slopes)), tuple(operators))
 
     @property
     def derivatives(self) -> tuple[Derivative, ...]:
-        return (None, *self.slopes, *self.curvatures)
+        return (None, *self.slopes, *self.operators)
 
 
 class Jet:
@@ -59,9 +79,10 @@ class Jet:
 
     @classmethod
     def of_inputs(cls, points: Tensor, plan: Plan) -> "Jet":
-        zeros = tf.zeros_like(points)
-        slopes = [zeros + tf.one_hot(axis, points.shape[1], dtype=points.dtype) for axis in plan.slopes]
-        return cls(plan, [points, *slopes, *[zeros] * len(plan.curvatures)])
+        zeros, axes = tf.zeros_like(points), np.eye(points.shape[1])
+        slopes = [axes[axis] for axis in plan.slopes]
+        slopes += [sum(weight * axes[axis] for axis, weight in each.slopes) for each in plan.operators]
+        return cls(plan, [points, *(zeros + slope for slope in slopes)])
 
     @classmethod
     def concat(cls, jets: Sequence["Jet"]) -> "Jet":
@@ -98,15 +119,15 @@ class Jet:
             return self.linear(lambda stream: stream * other)
         a, b = self.streams, other.streams
         streams = {d: a[d] * b[None] + a[None] * b[d] for d in self.plan.derivatives[1:]}
-        for pairs in self.plan.curvatures:
-            streams[pairs] += sum(a[i] * b[j] + a[j] * b[i] for i, j in pairs)
+        for operator in self.plan.operators:
+            streams[operator] += sum(w * (a[i] * b[j] + a[j] * b[i]) for i, j, w in operator.curvatures)
         return Jet(self.plan, [a[None] * b[None], *streams.values()])
 
     def composed(self, value: Tensor, slope: Tensor, curvature: Tensor) -> "Jet":
         """The chain rule, given an elementwise function's value and derivatives at this jet."""
         streams = {d: slope * self.streams[d] for d in self.plan.derivatives[1:]}
-        for pairs in self.plan.curvatures:
-            streams[pairs] += curvature * self._slope_products(pairs)
+        for operator in self.plan.operators:
+            streams[operator] += curvature * self._slope_products(operator)
         return Jet(self.plan, [value, *streams.values()])
 
     def through(self, function: Expansion) -> "Jet":
@@ -126,16 +147,16 @@ class Jet:
                 before = {d: first * stream for d, stream in after.items()}
                 for d in plan.derivatives[1:]:
                     before[None] += second * after[d] * jet.streams[d]
-                for pairs in plan.curvatures:
-                    before[None] += third * after[pairs] * jet._slope_products(pairs)
-                    for i, j in pairs:
-                        before[i] += second * after[pairs] * jet.streams[j]
-                        before[j] += second * after[pairs] * jet.streams[i]
+                for operator in plan.operators:
+                    before[None] += third * after[operator] * jet._slope_products(operator)
+                    for i, j, weight in operator.curvatures:
+                        before[i] += weight * second * after[operator] * jet.streams[j]
+                        before[j] += weight * second * after[operator] * jet.streams[i]
                 return list(before.values())
 
             return list(jet.composed(value, first, second).streams.values()), pull_back
 
         return Jet(plan, activate(*self.streams.values()))
 
-    def _slope_products(self, pairs: Pairs) -> Tensor:
-        return sum(self.streams[i] * self.streams[j] for i, j in pairs)
+    def _slope_products(self, operator: Operator) -> Tensor:
+        return sum(weight * self.streams[i] * self.streams[j] for i, j, weight in operator.curvatures)

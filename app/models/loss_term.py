@@ -1,9 +1,9 @@
 """One named part of the loss: a residual over a set of points."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..physics.fields import Fields, Residual, Tensor, names_used
+from ..physics.fields import Fields, Name, Residual, Tensor, names_used
 from ..runtime import keras, tf
 from .field_model import Predictor
 from .network import Trace
@@ -30,9 +30,17 @@ class LossTerm(keras.layers.Layer):
         self, predictor: Predictor, points: Tensor, known: Tensor = None, trace: Trace | None = None
     ) -> Tensor:
         """The residual vector at each point: (points, components)."""
-        columns = {name: tf.cast(points[:, i], self.dtype) for i, name in enumerate(predictor.coordinates)}
+        return self.residuals_from(predictor, points, known, predictor.derive(points, self.wanted(predictor), trace))
+
+    def wanted(self, predictor: Predictor) -> tuple[Name, ...]:
+        """What the residual needs of the predictor."""
+        given = (*predictor.coordinates, *self.points.known_names)
+        return tuple(name for name in self.names if name not in given)
+
+    def residuals_from(self, predictor: Predictor, points: Tensor, known: Tensor, derived: Mapping[Name, Tensor]) -> Tensor:
+        columns: dict[Name, Tensor] = {name: tf.cast(points[:, i], self.dtype) for i, name in enumerate(predictor.coordinates)}
         columns |= {name: known[:, i] for i, name in enumerate(self.points.known_names)}
-        columns |= predictor.derive(points, [name for name in self.names if name not in columns], trace)
+        columns |= derived
         components: Any = self.residual(Fields.of(columns))
         return tf.stack(components if isinstance(components, Sequence) else [components], axis=1)
 

@@ -1,5 +1,6 @@
 """The training core: a predictor and named loss terms, trained by `fit`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from math import gcd
@@ -122,10 +123,18 @@ class PINN(keras.Model):
         }
 
     def residuals(self, batches: Batches) -> Residuals:
-        return {
-            name: self.terms[name].residuals(self.predictor, batch.points, batch.known)
-            for name, batch in batches.items()
-        }
+        """Terms that need the same of the predictor share one pass through it."""
+        groups, residuals = defaultdict(list), {}
+        for name in batches:
+            groups[self.terms[name].wanted(self.predictor)].append(name)
+        for wanted, names in groups.items():
+            points = [batches[name].points for name in names]
+            derived = self.predictor.derive(tf.concat(points, axis=0), wanted)
+            pieces = [tf.split(column, [part.shape[0] for part in points]) for column in derived.values()]
+            for name, *columns in zip(names, *pieces, strict=True):
+                batch, own = batches[name], dict(zip(derived, columns, strict=True))
+                residuals[name] = self.terms[name].residuals_from(self.predictor, batch.points, batch.known, own)
+        return residuals
 
     def total_loss(self, batches: Batches, residuals: Residuals) -> Tensor:
         return sum(

@@ -17,10 +17,9 @@ class NavierStokes:
 
     def residual(self, f: Fields) -> list[Tensor]:
         """Momentum along x and y, and continuity."""
-        along_x = f.u * f.u_x + f.v * f.u_y + f.p_x / self.density - self.viscosity * f.u_laplacian
-        along_y = f.u * f.v_x + f.v * f.v_y + f.p_y / self.density - self.viscosity * f.v_laplacian
-        if not self.steady:
-            along_x, along_y = along_x + f.u_t, along_y + f.v_t
+        linear = {"t": 0.0 if self.steady else 1.0, "laplacian": -self.viscosity}
+        along_x = f.summed("u", **linear) + f.u * f.u_x + f.v * f.u_y + f.p_x / self.density
+        along_y = f.summed("v", **linear) + f.u * f.v_x + f.v * f.v_y + f.p_y / self.density
         acceleration, rate = self.speed**2 / self.length, self.speed / self.length
         return [along_x / acceleration, along_y / acceleration, (f.u_x + f.v_y) / rate]
 
