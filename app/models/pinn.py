@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..physics.fields import Tensor
 from ..runtime import keras, tf
+from .blocks import sum_over_blocks
 from .field_model import Predictor, compiled, in_blocks
 from .loss_term import LossTerm
 from .point_set import Batch, state
@@ -50,11 +51,11 @@ class PINN(keras.Model):
     compiles_whole_step = True
 
     def __init__(
-        self, predictor: Predictor, terms: Sequence[LossTerm], seed: int = 0, zonal_interval: int = 0
+        self, predictor: Predictor, terms: Sequence[LossTerm], seed: int = 0, zonal_interval: int = 0, blocks: int = 1
     ) -> None:
         super().__init__(name="pinn", dtype=predictor.dtype, autocast=False)
         self.predictor, self.terms = predictor, {term.name: term for term in terms}
-        self.seed, self.zonal_interval = seed, zonal_interval
+        self.seed, self.zonal_interval, self.blocks = seed, zonal_interval, blocks
         self.zone_names: Sequence[str] = tuple(terms[0].points.zoning.names)
         self.step = state(self, "step", dtype="int64")
         self.weights_of: Callable[[str], list[Any]] = cache(self._weights_of)
@@ -81,13 +82,21 @@ class PINN(keras.Model):
         """`fit` until `steps` are done. Callbacks run every `stride` steps, or as their periods need."""
         periods = [getattr(callback, "period", None) or 0 for callback in callbacks]
         stride = gcd(stride, self.zonal_interval, self.steps_done, *periods)
-        self.compile(optimizer=optimizer, jit_compile=self.compiles_whole_step, steps_per_execution=stride)
-        # The points live in the terms, so the data set only counts steps.
-        ticks = tf.data.Dataset.range(self.steps_done, steps)
-        self.fit(ticks, callbacks=list(callbacks), shuffle=False, verbose=0)
+        if not optimizer.built:
+            optimizer.build(self.trainable_weights)
+        self.compile(optimizer=optimizer, jit_compile=self.compiles_whole_step)
+        # The points live in the terms, so the data set only says how many steps to take at a time.
+        starts = tf.data.Dataset.range(self.steps_done, steps, stride)
+        counts = starts.map(lambda start: tf.minimum(steps - start, stride))
+        self.fit(counts, callbacks=list(callbacks), shuffle=False, verbose=0)
 
     @tf.autograph.experimental.do_not_convert  # no Python branch depends on a tensor; saves seconds
-    def train_step(self, tick: Tensor) -> dict[str, Tensor]:
+    def train_step(self, count: Tensor) -> dict[str, Tensor]:
+        """`count` steps, and the last one's losses. Keras's own loop leaves XLA after each, which costs a millisecond."""
+        end, logs = self.step + count, dict.fromkeys([*self.terms, "loss"], tf.zeros([], self.dtype))
+        return tf.while_loop(lambda _: self.step < end, lambda _: [self._take_step()], [logs], parallel_iterations=1)[0]
+
+    def _take_step(self) -> dict[str, Tensor]:
         step = self.step + 1
         batches = self.draw(step)
         if self.zonal_interval and self.zonal:
@@ -106,14 +115,17 @@ class PINN(keras.Model):
 
     def update(self, batches: Batches) -> Residuals:
         """Move the weights once, and give the residuals that were computed. Subclasses replace the rule."""
+        gradients, residuals = sum_over_blocks(self._differentiate, batches, self.blocks)
+        self.optimizer.apply(gradients, self.trainable_weights)
+        return residuals
+
+    def _differentiate(self, batches: Batches) -> tuple[list[Tensor], Residuals]:
         with tf.GradientTape() as tape:
             residuals = self.residuals(batches)
             loss = self.total_loss(batches, residuals)
-        weights = self.trainable_weights
+        weights = [weight.value for weight in self.trainable_weights]
         # Only its gradient enters the equations, so the pressure's last bias is unconnected.
-        gradients = tape.gradient(loss, [weight.value for weight in weights], unconnected_gradients="zero")
-        self.optimizer.apply(gradients, weights)
-        return residuals
+        return tape.gradient(loss, weights, unconnected_gradients="zero"), residuals
 
     def draw(self, step: Tensor) -> Batches:
         step = tf.cast(step, "int64") * len(self.terms)
