@@ -22,6 +22,7 @@ from app.physics.exact import StokesCylinder, TaylorVortex
 from app.runs.cases import FOIL
 from app.simulation.grid import Axis, Grid
 from app.simulation.jobs import cached_simulation
+from app.simulation.plan import plan_simulation
 from app.simulation.settings import SimulationSettings
 from app.simulation.solver import Solver
 
@@ -60,7 +61,7 @@ def stokes() -> Iterator[Row]:
     errors = []
     for resolution in (24, 48):
         settings = SimulationSettings(stream=(0, 0), resolution=resolution, spin_up=3, duration=1, frames=5)
-        folder = cached_simulation([body], exact.viscosity, settings=settings)
+        folder = cached_simulation(plan_simulation([body], exact.viscosity, settings=settings))
         forces, truth = read_csv(folder / "forces.csv"), np.load(folder / "truth.npz")
         u, _, p = exact.fields(truth["t"], truth["x"], truth["y"])
         pairs = (forces["fx"], exact.force(forces["t"])), (truth["u"], u), (truth["p"], p)
@@ -74,9 +75,9 @@ def cylinder() -> Iterator[Row]:
     """The published values and their source are listed in docs/simulation.md."""
     body = Body(shape="circle", diameter=1.0)
     settings = SimulationSettings(stream=(1, 0), duration=20)
-    steady = read_csv(cached_simulation([body], 1 / 40, settings=settings) / "forces.csv")
+    steady = read_csv(cached_simulation(plan_simulation([body], 1 / 40, settings=settings)) / "forces.csv")
     yield near("Cylinder, Re 40: drag coefficient", steady["cd"].mean(), 1.52)
-    shedding = read_csv(cached_simulation([body], 1 / 100, settings=settings) / "forces.csv")
+    shedding = read_csv(cached_simulation(plan_simulation([body], 1 / 100, settings=settings)) / "forces.csv")
     t, lift = shedding["t"], shedding["cl"]
     rises = np.flatnonzero((lift[:-1] < 0) & (lift[1:] >= 0))
     crossings = t[rises] - lift[rises] * np.diff(t)[rises] / np.diff(lift)[rises]
@@ -86,10 +87,7 @@ def cylinder() -> Iterator[Row]:
 
 
 def foil(reference: Path) -> Iterator[Row]:
-    fluid, scales = FOIL.fluid, FOIL.reference
-    folder = cached_simulation(
-        FOIL.body, fluid.viscosity, fluid.density, scales.length, scales.velocity, FOIL.simulation
-    )
+    folder = cached_simulation(FOIL.simulation_plan())
     for file, span, column, name, limit in (
         ("forces-from-rest.csv", "first two periods", "cl", "lift", 0.03),
         ("forces-from-rest.csv", "first two periods", "cd", "drag", 0.15),

@@ -12,14 +12,10 @@ def simulate(config: options.Config = None, out: options.Out = None) -> None:
     from ..runs.folder import new_folder
     from ..runs.settings import load_flow_settings
     from ..simulation.jobs import RESULTS, run_plan
-    from ..simulation.plan import plan_simulation
     from ..terminal import console
 
     flow = FOIL if config is None else load_flow_settings(config)
-    fluid, reference = flow.fluid, flow.reference
-    plan = plan_simulation(
-        flow.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, flow.simulation
-    )
+    plan = flow.simulation_plan()
     folder = new_folder(out, "simulate")
     rows, columns = plan.solver_grid().shape
     console.print(

@@ -16,4 +16,6 @@ def sum_over_blocks(function: Callable[[Any], tuple[Any, Any]], batch: Any, coun
     sums, rows = tf.map_fn(
         traced, blocks, fn_output_signature=each(lambda result: result.dtype, traced.structured_outputs)
     )
-    return each(lambda part: tf.reduce_sum(part, axis=0), sums), each(lambda part: tf.concat(tf.unstack(part), 0), rows)
+    return each(lambda part: tf.reduce_sum(part, axis=0), sums), each(
+        lambda part: tf.concat(tf.unstack(part), 0), rows
+    )

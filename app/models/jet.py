@@ -44,9 +44,8 @@ def parse_sum(parts: Iterable[tuple[str, float]], inputs: Sequence[str]) -> Oper
             first, second = sorted(map(inputs.index, suffix))
             curvatures.append((first, second, weight))
         else:
-            raise InputError(
-                f"cannot take the derivative '_{suffix}': use one or two of {', '.join(inputs)}, or 'laplacian'"
-            )
+            choices = f"one or two of {', '.join(inputs)}, or 'laplacian'"
+            raise InputError(f"cannot take the derivative '_{suffix}': use {choices}")
     return Operator(tuple(curvatures), tuple(slopes))
 
 

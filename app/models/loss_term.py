@@ -30,15 +30,21 @@ class LossTerm(keras.layers.Layer):
         self, predictor: Predictor, points: Tensor, known: Tensor = None, trace: Trace | None = None
     ) -> Tensor:
         """The residual vector at each point: (points, components)."""
-        return self.residuals_from(predictor, points, known, predictor.derive(points, self.wanted(predictor), trace))
+        return self.residuals_from(
+            predictor, points, known, predictor.derive(points, self.wanted(predictor), trace)
+        )
 
     def wanted(self, predictor: Predictor) -> tuple[Name, ...]:
         """What the residual needs of the predictor."""
         given = (*predictor.coordinates, *self.points.known_names)
         return tuple(name for name in self.names if name not in given)
 
-    def residuals_from(self, predictor: Predictor, points: Tensor, known: Tensor, derived: Mapping[Name, Tensor]) -> Tensor:
-        columns: dict[Name, Tensor] = {name: tf.cast(points[:, i], self.dtype) for i, name in enumerate(predictor.coordinates)}
+    def residuals_from(
+        self, predictor: Predictor, points: Tensor, known: Tensor, derived: Mapping[Name, Tensor]
+    ) -> Tensor:
+        columns: dict[Name, Tensor] = {
+            name: tf.cast(points[:, i], self.dtype) for i, name in enumerate(predictor.coordinates)
+        }
         columns |= {name: known[:, i] for i, name in enumerate(self.points.known_names)}
         columns |= derived
         components: Any = self.residual(Fields.of(columns))

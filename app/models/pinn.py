@@ -51,7 +51,12 @@ class PINN(keras.Model):
     compiles_whole_step = True
 
     def __init__(
-        self, predictor: Predictor, terms: Sequence[LossTerm], seed: int = 0, zonal_interval: int = 0, blocks: int = 1
+        self,
+        predictor: Predictor,
+        terms: Sequence[LossTerm],
+        seed: int = 0,
+        zonal_interval: int = 0,
+        blocks: int = 1,
     ) -> None:
         super().__init__(name="pinn", dtype=predictor.dtype, autocast=False)
         self.predictor, self.terms = predictor, {term.name: term for term in terms}
@@ -92,9 +97,11 @@ class PINN(keras.Model):
 
     @tf.autograph.experimental.do_not_convert  # no Python branch depends on a tensor; saves seconds
     def train_step(self, count: Tensor) -> dict[str, Tensor]:
-        """`count` steps, and the last one's losses. Keras's own loop leaves XLA after each, which costs a millisecond."""
+        """`count` steps, and the last one's losses. Keras's own loop would leave XLA after each step."""
         end, logs = self.step + count, dict.fromkeys([*self.terms, "loss"], tf.zeros([], self.dtype))
-        return tf.while_loop(lambda _: self.step < end, lambda _: [self._take_step()], [logs], parallel_iterations=1)[0]
+        return tf.while_loop(
+            lambda _: self.step < end, lambda _: [self._take_step()], [logs], parallel_iterations=1
+        )[0]
 
     def _take_step(self) -> dict[str, Tensor]:
         step = self.step + 1
@@ -145,7 +152,9 @@ class PINN(keras.Model):
             pieces = [tf.split(column, [part.shape[0] for part in points]) for column in derived.values()]
             for name, *columns in zip(names, *pieces, strict=True):
                 batch, own = batches[name], dict(zip(derived, columns, strict=True))
-                residuals[name] = self.terms[name].residuals_from(self.predictor, batch.points, batch.known, own)
+                residuals[name] = self.terms[name].residuals_from(
+                    self.predictor, batch.points, batch.known, own
+                )
         return residuals
 
     def total_loss(self, batches: Batches, residuals: Residuals) -> Tensor:

@@ -4,15 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..geometry import Body
+from .fields import Fields
 from .navier_stokes import NavierStokes
 
 Sample = Callable[[Array], Mapping[str, Array]]
 """From rows (t, x, y) to u, v, p and the velocity's first derivatives (`u_t`, `u_x`, ... `v_y`)."""
 
 PANELS = 400
+LAYER_NODES = 8
+MOST_STRETCH = 10.0  # or the fan of fluid round a sharp corner would all act on one panel
 CELLS_PER_LENGTH = 100
 MOST_CELLS = 20_000
 
@@ -47,6 +51,61 @@ def surface_stresses(sample: Sample, body: Body, fluid: NavierStokes, times: Arr
     return Surface(places, normals, outline.lengths, f["p"], fluid.density * fluid.viscosity * slip_vorticity)
 
 
+def balanced(
+    surface: Surface,
+    sample: Sample,
+    fluid: NavierStokes,
+    times: Array,
+    depth: float,
+    room: Callable[[Array], Array],
+) -> Surface:
+    """The stresses that balance the momentum of the fluid within `depth` of the wall.
+
+    No vector lies on the wall, so the velocity's slope there is the least certain part of a field. What it
+    gets wrong shows as a momentum residual in the layer above, whose integral restores it, as in von
+    Kármán's momentum integral. An exact solution's stresses stay as they are.
+
+    `sample` must also give the Laplacians and the pressure's gradient. `room` gives the distance of rows
+    (t, x, y) from the nearest wall, or zero where the field is unknown.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES)
+    missing = np.zeros_like(surface.places)
+    for root, weight in zip((nodes + 1) / 2, weights, strict=True):
+        height = depth * root**2  # crowded towards the wall
+        places = surface.places + height * surface.normals
+        points = space_time(times, places)
+        residual = np.column_stack(fluid.residual(Fields.of(sample(points)))[:2])
+        # In a hollow or a narrow gap, the fluid counts for the nearer wall.
+        residual[room(points) < 0.9 * height] = 0
+        stretch = np.minimum(_panel_lengths(places[0]) / _panel_lengths(surface.places[0]), MOST_STRETCH)
+        thickness = weight * root * depth * _fading(height / depth)
+        missing -= thickness * stretch[:, None] * residual.reshape(places.shape)
+    missing = _blur(surface.lengths, depth / 3) @ missing * (fluid.density * fluid.speed**2 / fluid.length)
+    return surface._replace(
+        pressure=surface.pressure - np.sum(missing * surface.normals, axis=-1),
+        shear=surface.shear + np.sum(missing * _quarter_turn(surface.normals), axis=-1),
+    )
+
+
+def _blur(lengths: Array, width: float) -> Array:
+    """The matrix that spreads a stress along a closed wall, and keeps its integral."""
+    arc, perimeter = np.cumsum(lengths) - lengths / 2, lengths.sum()
+    apart = (arc[:, None] - arc + perimeter / 2) % perimeter - perimeter / 2
+    kernel = np.exp(-0.5 * (apart / width) ** 2)
+    return kernel * lengths / (lengths @ kernel)
+
+
+def _panel_lengths(places: Array) -> Array:
+    steps = np.linalg.norm(places - np.roll(places, 1, axis=0), axis=1)
+    return (steps + np.roll(steps, -1)) / 2
+
+
+def _fading(heights: ArrayLike) -> Array:
+    """One up to a height of one half, then falling smoothly to zero at one."""
+    ramp = np.clip(2 - 2 * np.asarray(heights), 0, 1)
+    return ramp * ramp * (3 - 2 * ramp)
+
+
 def surface_loads(surface: Surface, body: Body, times: Array) -> dict[str, Array]:
     """`fx`, `fy`, `moment` (about the pivot, counter-clockwise) and `power`, whole and in two parts."""
     arms = surface.places - body.pose(times)[:, None, :2]
@@ -77,8 +136,7 @@ def control_volume_force(
     axes = [np.arange(a - cell, b + 2 * cell, cell) for a, b in zip(low, high, strict=True)]
     lattice = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     distance = body.signed_distance(times[0], body.to_world(times[0], lattice))
-    ramp = np.clip(2 - 2 * distance / reach, 0, 1)
-    window = ramp * ramp * (3 - 2 * ramp)
+    window = _fading(distance / reach)
     slope = np.moveaxis(np.array(np.gradient(window, cell)), 0, -1)
     wet = np.clip(distance / cell + 0.5, 0, 1)
     used = (wet > 0) & ((window > 0) | slope.any(axis=-1))

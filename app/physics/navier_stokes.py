@@ -14,6 +14,7 @@ class NavierStokes:
     length: float = 1.0
     speed: float = 1.0
     steady: bool = False
+    continuity_factor: float = 1.0
 
     def residual(self, f: Fields) -> list[Tensor]:
         """Momentum along x and y, and continuity."""
@@ -21,7 +22,11 @@ class NavierStokes:
         along_x = f.summed("u", **linear) + f.u * f.u_x + f.v * f.u_y + f.p_x / self.density
         along_y = f.summed("v", **linear) + f.u * f.v_x + f.v * f.v_y + f.p_y / self.density
         acceleration, rate = self.speed**2 / self.length, self.speed / self.length
-        return [along_x / acceleration, along_y / acceleration, (f.u_x + f.v_y) / rate]
+        return [
+            along_x / acceleration,
+            along_y / acceleration,
+            (f.u_x + f.v_y) * (self.continuity_factor / rate),
+        ]
 
     def misfit(self, f: Fields) -> list[Tensor]:
         """The distance from a known velocity, measured or the wall's."""

@@ -1,5 +1,6 @@
 """Puts a flow's loss terms, samplers and optimiser together, as its settings say."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..models.balanced_point_set import BalancedPointSet
 from ..models.loss_term import LossTerm
 from ..models.pinn import PINN
 from ..models.point_set import PointSet
-from ..models.robust_term import RobustTerm
+from ..models.robust_term import CauchyTerm, RobustTerm
 from ..optimizers.schedules import Trapezoid, staircase
 from ..optimizers.soap import SOAP
 from ..runtime import keras
@@ -27,6 +28,7 @@ from .training import Training
 DRAWN_VECTORS = 1_500_000  # the most rows that importance draws come from
 PRESSURE_RATE = 0.3  # its only signal is the noisy residual, so it learns best more slowly
 NOISE_KNEE = 4.0  # least squares is the best average of noise; only misfits beyond it are discounted
+NOISE_SCALE = 1.06  # the geometric mean length of a plane Gaussian vector, in standard deviations
 WEIGHT_DECAY = 0.003
 HELD_OUT_UNTIL = 0.75  # of the steps
 
@@ -111,20 +113,20 @@ class _Terms:
         self._physics(collocation, len(collocation))
 
     def _add(self, name: str, residual: Any, points: PointSet, weight: float) -> None:
+        flow, loss = self.flow, self.settings.loss
         term = (name, residual, points, weight, name in ("bulk", "physics"))
-        if self.settings.loss == "squared":
+        if loss == "squared":
             self.terms.append(LossTerm(*term))
-        elif name == "bulk":
-            self.bulk = RobustTerm(
-                *term, quadratic_to=NOISE_KNEE * self.flow.noise / self.flow.equations.speed
-            )
+            return
+        noise, signal = flow.noise / flow.equations.speed, flow.fluctuation / flow.equations.speed
+        if name == "bulk":
+            self.bulk = RobustTerm(*term, quadratic_to=NOISE_KNEE * noise)
             self.terms.append(self.bulk)
-        else:
-            stiffness = self.flow.stiffness if name == "physics" else 1.0
-            floor = self.bulk.floor_for_constraints(
-                self.flow.fluctuation / self.flow.equations.speed, stiffness
-            )
-            self.terms.append(RobustTerm(*term, floor=floor))
+            return
+        stiffness = flow.stiffness if name == "physics" else 1.0
+        floor = self.bulk.floor_for_constraints(signal, stiffness, NOISE_SCALE * noise * (loss == "robust"))
+        kind = CauchyTerm if (name, loss) == ("physics", "robust") else RobustTerm
+        self.terms.append(kind(*term, floor=floor))
 
     def _data(self, name: str, points: Array, velocity: Array, batch: int, weight: float = 1.0) -> None:
         known = {"known_u": velocity[:, 0], "known_v": velocity[:, 1]}
@@ -143,7 +145,8 @@ class _Terms:
         collocation = self.zonal_set(
             points, flow.zones, None, settings.physics_batch, spare, sampler.adaptive
         )
-        self._add("physics", flow.equations.residual, collocation, settings.physics_weight)
+        equations = replace(flow.equations, continuity_factor=settings.continuity_factor or 1.0)
+        self._add("physics", equations.residual, collocation, settings.physics_weight)
         if sampler.adaptive:
             self.samplers.append(
                 make_sampler(sampler, "physics", flow.domain, reference_count, settings.seed)

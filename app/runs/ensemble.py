@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..physics.loads import Sample, surface_loads, surface_stresses
+from ..physics.loads import Sample, surface_loads
 from .flow import Flow
 from .folder import RunFolder
-from .forces import write_table
+from .forces import wall_stresses, write_table
 
 COMPARED_POINTS = 20_000
 
@@ -32,10 +32,7 @@ def add_force_spread(folder: RunFolder, flow: Flow, samples: Sequence[Sample]) -
     forces = pd.read_csv(folder.forces, float_precision="round_trip")
     times = forces["t"].to_numpy()
     loads = [
-        [
-            surface_loads(surface_stresses(sample, body, flow.equations, times), body, times)
-            for body in flow.settings.body
-        ]
+        [surface_loads(wall_stresses(sample, flow, body, times), body, times) for body in flow.settings.body]
         for sample in samples
     ]
     for name in ("fx", "fy"):

@@ -88,8 +88,10 @@ class RunFolder:
         table = read_toml(self.config).get("run")
         if not isinstance(table, dict):
             raise InputError(f"{self.config} has no [run] table, so this is not a run folder")
-        if table.get("format") != FORMAT:
-            raise InputError(f"{self.path} has format {table.get('format')}, not {FORMAT}: upgrade Wakelens")
+        if table.get("format") not in range(1, FORMAT + 1):
+            raise InputError(
+                f"{self.path} has format {table.get('format')}, not 1 to {FORMAT}: upgrade Wakelens"
+            )
         return RunRecord.parse(table, str(self.config))
 
     @property

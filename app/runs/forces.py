@@ -13,6 +13,7 @@ from ..geometry import Body, wall_distance
 from ..physics.loads import (
     Sample,
     Surface,
+    balanced,
     combined_loads,
     control_volume_force,
     space_time,
@@ -25,12 +26,23 @@ from .folder import RunFolder
 SUMMARISED = ("fx", "fy", "cd", "cl", "cm", "power")
 LONGEST_REACH = 0.25  # of the control volume, in body lengths
 SHORTEST_REACH = 2.0  # in spacings between vectors
+# The layer that settles the wall stresses reaches past the first vectors, within these body lengths.
+LAYER_SPACINGS, LAYER_DEPTHS = 2.0, (0.02, 0.1)
 
 
 def load_times(flow: Flow) -> Array:
     """Every frame's time, and the times half-way between them."""
     frames = flow.frame_times
     return np.union1d(frames, (frames[1:] + frames[:-1]) / 2)
+
+
+def wall_stresses(sample: Sample, flow: Flow, body: Body, times: Array) -> Surface:
+    def room(points: Array) -> Array:
+        return wall_distance(flow.settings.body, points) * shapely.contains_xy(flow.hull, *points[:, 1:].T)
+
+    depth = body.length * np.clip(LAYER_SPACINGS * flow.observations.spacing / body.length, *LAYER_DEPTHS)
+    surface = surface_stresses(sample, body, flow.equations, times)
+    return balanced(surface, sample, flow.equations, times, depth, room)
 
 
 def _clearance(flow: Flow, body: Body, surface: Surface, times: Array) -> tuple[float, float]:
@@ -45,7 +57,7 @@ def _clearance(flow: Flow, body: Body, surface: Surface, times: Array) -> tuple[
 
 def body_loads(sample: Sample, flow: Flow, body: Body, times: Array) -> tuple[dict[str, Array], Surface]:
     """NaN where they cannot be known: all loads if the body leaves the view, the check if it has no room."""
-    surface = surface_stresses(sample, body, flow.equations, times)
+    surface = wall_stresses(sample, flow, body, times)
     loads = surface_loads(surface, body, times)
     to_edge, to_others = _clearance(flow, body, surface, times)
     spacing = flow.observations.spacing

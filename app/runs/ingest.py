@@ -66,15 +66,7 @@ def _with_data(settings: FlowSettings) -> FlowSettings:
         return settings
     from ..simulation.jobs import cached_simulation
 
-    fluid, reference = settings.fluid, settings.reference
-    made = cached_simulation(
-        settings.body,
-        fluid.viscosity,
-        fluid.density,
-        reference.length,
-        reference.velocity,
-        settings.simulation,
-    )
+    made = cached_simulation(settings.simulation_plan())
     inputs = {
         "files": (InputFile.of(made / "velocity.npz"),),
         "truth": settings.run.truth or InputFile.of(made / "truth.npz"),
@@ -91,6 +83,8 @@ def resolve(flow: Flow) -> FlowSettings:
     by_size = round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3)
     steps = training.steps or int(np.clip(by_size, FEWEST_STEPS, MOST_STEPS))
     weight = float(f"{np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS):.2g}")
+    # Errors in velocity grow by the stiffness in momentum, but not in continuity.
+    continuity = round(flow.stiffness, 1) if training.loss == "robust" else 1.0
     interval = 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps
     body_length = (
         settings.body[0].length if settings.body else float(np.ptp(flow.bounds[:, 1:], axis=0).min())
@@ -107,6 +101,7 @@ def resolve(flow: Flow) -> FlowSettings:
         training={
             "steps": steps,
             "physics_weight": weight if training.physics_weight is None else None,
+            "continuity_factor": training.continuity_factor or continuity,
             "windows": windows,
             "zonal_interval": interval if training.zonal_interval is None else None,
         },

@@ -13,7 +13,7 @@ from ..files import sha256
 from ..geometry import Zone, Zones
 from ..schema import Settings
 
-FORMAT = 1
+FORMAT = 2
 Steps = Annotated[int, Field(ge=1, le=10**9)]
 
 

@@ -9,8 +9,9 @@ from ..data.settings import DataSettings
 from ..geometry import Body
 from ..samplers.settings import SamplerSettings
 from ..schema import Settings
+from ..simulation.plan import Plan, plan_simulation
 from ..simulation.settings import SimulationSettings
-from .record import RunRecord, TrainingSettings, Zoned, merged, read_toml
+from .record import FORMAT, RunRecord, TrainingSettings, Zoned, merged, read_toml
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=2048)], ...], Field(max_length=64)]
 BatchSize = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -48,8 +49,9 @@ class FlowTraining(TrainingSettings):
     physics_batch: BatchSize = 512
     edge_batch: BatchSize = 128  # each of boundary, initial and no-slip
 
-    loss: Literal["robust", "squared"] = "robust"
+    loss: Literal["robust", "huber", "squared"] = "robust"
     physics_weight: NonNegativeFloat | None = None
+    continuity_factor: PositiveFloat | None = None
     draws: Literal["importance", "uniform"] = "importance"
     vorticity_cutoff: PositiveFloat | None = None  # for uniform draws, in reference units
     kept_fraction: Annotated[float, Field(ge=0, le=1)] = 0.05  # of the points below the cutoff
@@ -86,6 +88,12 @@ class FlowSettings(Zoned):
             raise ValueError("data.steady is set, but a body moves")
         return self
 
+    def simulation_plan(self) -> Plan:
+        fluid, reference = self.fluid, self.reference
+        return plan_simulation(
+            self.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
+        )
+
     def changed(self, **tables: Any) -> "FlowSettings":
         """These settings with `tables` laid over them, checked again."""
         return FlowSettings.parse(merged(self.model_dump(exclude_unset=True), tables), "")
@@ -94,4 +102,11 @@ class FlowSettings(Zoned):
 def load_flow_settings(path: Path | None) -> FlowSettings:
     if path is None:
         return FlowSettings()
-    return FlowSettings.parse(read_toml(path), str(path), {"folder": path.parent})
+    return _migrated(FlowSettings.parse(read_toml(path), str(path), {"folder": path.parent}))
+
+
+def _migrated(settings: FlowSettings) -> FlowSettings:
+    """A run keeps the loss that it began with: what format 1 calls "robust" is "huber"."""
+    if settings.run and settings.run.format == 1 and settings.training.loss == "robust":
+        return settings.changed(run={"format": FORMAT}, training={"loss": "huber"})
+    return settings

@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,10 +14,8 @@ from platformdirs import user_cache_path
 
 from ..errors import InputError
 from ..files import sha256, write_json
-from ..geometry import Body
 from ..terminal import messages
-from .plan import Plan, plan_simulation
-from .settings import SimulationSettings
+from .plan import Plan
 
 # Raise this whenever a change to the solver alters its results, so that cached ones are not reused.
 SOLVER_VERSION = 1
@@ -26,31 +23,8 @@ RESULTS = ("velocity.npz", "truth.npz", "forces.csv", "forces-from-rest.csv")
 MANIFEST = "simulation.json"
 
 
-def simulate(
-    bodies: Sequence[Body],
-    viscosity: float | None,
-    density: float,
-    reference_length: float | None,
-    reference_velocity: float | None,
-    settings: SimulationSettings | None,
-    out: Path,
-) -> Plan:
-    """Write the results into the folder `out`, and return the settings as resolved."""
-    plan = plan_simulation(bodies, viscosity, density, reference_length, reference_velocity, settings)
-    run_plan(plan, out)
-    return plan
-
-
-def cached_simulation(
-    bodies: Sequence[Body],
-    viscosity: float | None,
-    density: float = 1.0,
-    reference_length: float | None = None,
-    reference_velocity: float | None = None,
-    settings: SimulationSettings | None = None,
-) -> Path:
-    """The folder of a simulation with these settings, which runs only if the cache has no sound copy."""
-    plan = plan_simulation(bodies, viscosity, density, reference_length, reference_velocity, settings)
+def cached_simulation(plan: Plan) -> Path:
+    """The folder of this simulation, which runs only if the cache has no sound copy."""
     key = hashlib.sha256(f"{SOLVER_VERSION} {plan.model_dump_json()}".encode()).hexdigest()[:20]
     cache = Path(os.environ.get("WAKELENS_CACHE") or user_cache_path("wakelens")).expanduser()
     folder = cache / "simulations" / key

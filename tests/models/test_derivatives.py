@@ -7,6 +7,7 @@ from app.errors import InputError
 from app.geometry import Body, inside_any
 from app.models import BlendedModel, BodyFeatures, FieldModel, FourierFeatures, Network
 from app.models.expansions import ACTIVATIONS, sine_and_cosine
+from app.physics.fields import Fields, Sum
 from app.runtime import keras, tf
 
 NAMES = ("u", "u_t", "u_x", "u_y", "u_xx", "u_xy", "u_tt", "u_laplacian")
@@ -85,6 +86,23 @@ def test_body_features_have_the_right_derivatives_as_the_body_moves(shape):
         np.testing.assert_allclose(
             column, expected[name], atol=2e-3 * np.abs(expected[name]).max(), err_msg=name
         )
+
+
+def test_a_sum_of_derivatives_in_one_stream_is_the_sum_of_its_parts():
+    body = Body(shape="circle", diameter=0.5, heave={"amplitude": 0.2, "frequency": 1.0})
+    points, total = (
+        np.random.default_rng(0).uniform(0.5, 1, (30, 3)),
+        Sum("u", (("t", 2.0), ("laplacian", -0.3), ("xy", 1.5))),
+    )
+    for model in (plain_model("swish"), body_model(body)):
+        results = []
+        for names in ([total], ["u_t", "u_laplacian", "u_xy"]):
+            with tf.GradientTape() as tape:
+                column = Fields.of(model.derive(points, names)).summed("u", t=2.0, laplacian=-0.3, xy=1.5)
+                loss = tf.reduce_mean(column**2)
+            results.append([column, *tape.gradient(loss, model.trainable_weights[:-1])])
+        for ours, theirs in zip(*results, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
 
 
 def test_the_polynomial_sine_is_as_exact_as_float32_allows():

@@ -8,7 +8,7 @@ from app.models.balanced_point_set import BalancedPointSet
 from app.models.loss_term import LossTerm
 from app.models.pinn import PINN
 from app.models.point_set import PointSet
-from app.models.robust_term import RobustTerm
+from app.models.robust_term import CauchyTerm, RobustTerm
 from app.physics.navier_stokes import NavierStokes
 from app.runtime import keras, tf
 from app.samplers.importance import Importance
@@ -70,6 +70,40 @@ def test_a_robust_term_finds_its_scale_and_grows_linearly_beyond_it():
     assert small == pytest.approx(0.01, rel=0.03)
     assert larger / large == pytest.approx(2, rel=0.01)
     assert float(term.floor_for_constraints(1.0)()) > float(term.scale())
+    assert float(term.floor_for_constraints(1.0, 3.0, noise=0.011)()) == pytest.approx(0.03, rel=0.01)
+
+
+def test_a_cauchy_term_pulls_less_on_a_point_the_further_it_is_out():
+    term, residuals = (
+        CauchyTerm("physics", FLUID.residual, PointSet(POINTS[:4], ZONES)),
+        tf.constant([[0.01], [20.0], [200.0]]),
+    )
+    with tf.GradientTape() as tape:
+        tape.watch(residuals)
+        losses = term.point_losses(residuals)
+    near, far, further = tape.gradient(losses, residuals).numpy().ravel()
+    assert near == pytest.approx(0.02, rel=1e-3)
+    assert further / far == pytest.approx(0.1, rel=0.02)
+
+
+def test_terms_that_share_a_pass_get_their_own_residuals():
+    model = small_pinn()
+    wall = LossTerm("wall", FLUID.misfit, PointSet(POINTS[:7], ZONES, {k: -v[:7] for k, v in KNOWN.items()}))
+    model = PINN(model.predictor, [*model.terms.values(), wall])
+    batches = model.draw(1)
+    for name, shared in model.residuals(batches).items():
+        alone = model.terms[name].residuals(model.predictor, batches[name].points, batches[name].known)
+        np.testing.assert_allclose(shared, alone, atol=1e-5)
+
+
+def test_steps_taken_in_blocks_are_the_same_steps():
+    whole, in_blocks = small_pinn(), small_pinn()
+    in_blocks.blocks = 4
+    for model in (whole, in_blocks):
+        model.train_to(5, keras.optimizers.SGD(0.05), stride=2)
+        assert model.steps_done == 5
+    for a, b in zip(whole.trainable_weights, in_blocks.trainable_weights, strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-5)
 
 
 def test_the_cutoff_keeps_every_strong_point_and_the_stated_fraction_of_the_rest():

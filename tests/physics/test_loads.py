@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app.geometry import Body
+from app.geometry import Body, wall_distance
 from app.physics.exact import StokesCylinder
-from app.physics.loads import combined_loads, control_volume_force, surface_loads, surface_stresses
+from app.physics.loads import balanced, combined_loads, control_volume_force, surface_loads, surface_stresses
 from app.physics.navier_stokes import NavierStokes
 
 TIMES = np.array([0.1, 0.35, 0.8])
@@ -14,9 +14,13 @@ TIMES = np.array([0.1, 0.35, 0.8])
 def sampled(fields):
     def sample(points):
         columns = dict(zip("uvp", fields(*points.T), strict=True))
-        for axis, step in zip("txy", 1e-6 * np.eye(3), strict=True):
-            slopes = (np.array(fields(*(points + step).T)) - fields(*(points - step).T)) / 2e-6
-            columns |= {f"u_{axis}": slopes[0], f"v_{axis}": slopes[1]}
+        columns |= {"u_laplacian": 0.0, "v_laplacian": 0.0}
+        for axis, step in zip("txy", 1e-5 * np.eye(3), strict=True):
+            ahead, behind = np.array(fields(*(points + step).T)), np.array(fields(*(points - step).T))
+            for name, after, before in zip("uvp", ahead, behind, strict=True):
+                columns[f"{name}_{axis}"] = (after - before) / 2e-5
+                if axis != "t" and name != "p":
+                    columns[f"{name}_laplacian"] += (after - 2 * columns[name] + before) / 1e-10
         return columns
 
     return sample
@@ -39,6 +43,28 @@ def test_an_oscillating_cylinder_feels_stokes_force_by_both_methods():
     np.testing.assert_allclose(loads["power"], force * body.pose(TIMES, 1)[:, 0], rtol=2e-3)
     check = control_volume_force(sampled(fields), body, fluid, TIMES, reach=0.5)
     np.testing.assert_allclose(check, np.column_stack([force, 0 * force]), atol=5e-3 * np.abs(force).max())
+
+
+@pytest.mark.parametrize("flaw", [0.0, 1.0])
+def test_the_wall_layers_momentum_restores_stresses_that_are_wrong_only_at_the_wall(flaw):
+    exact = StokesCylinder(viscosity=0.05, diameter=2.0, amplitude=1e-4, frequency=1.0)
+    body = Body(shape="circle", diameter=2.0, surge={"amplitude": 1e-4, "frequency": 1.0})
+    fluid = NavierStokes(0.05, density=3.0, length=7.0, speed=0.2)
+
+    def fields(t, x, y):
+        u, v, p = exact.fields(t, x, y)
+        height = np.hypot(x - 1e-4 * np.cos(2 * np.pi * t), y) - 1
+        layer = flaw * np.exp(-height / 0.005)
+        return u + 0.02 * height * layer * y * y, v - 0.02 * height * layer * x * y, 3 * p + 3e-3 * x * layer
+
+    sample, force = sampled(fields), 3 * exact.force(TIMES)
+    plain = surface_stresses(sample, body, fluid, TIMES)
+    mended = balanced(plain, sample, fluid, TIMES, 0.06, lambda rows: wall_distance([body], rows))
+    for part, whole in (("pressure", "fx_pressure"), ("shear", "fx_shear")):
+        true = loads_on(body, lambda *at: np.array(exact.fields(*at)) * [[1], [1], [3]], fluid)[whole]
+        before, after = (np.abs(surface_loads(s, body, TIMES)[whole] - true).max() for s in (plain, mended))
+        assert before >= flaw * 0.1 * np.abs(force).max(), part
+        assert after < 0.005 * np.abs(force).max(), part
 
 
 def test_a_lifting_cylinder_in_a_stream_obeys_kutta_and_joukowski():

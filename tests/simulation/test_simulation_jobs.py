@@ -12,6 +12,7 @@ from app.geometry import Body, inside_any, wall_distance
 from app.physics.exact import StokesCylinder
 from app.runs.settings import load_flow_settings
 from app.simulation import jobs
+from app.simulation.plan import plan_simulation
 from app.simulation.settings import SimulationSettings
 
 # A 2 mm wire in water, in SI units, so that a slip in scaling or density shows.
@@ -93,7 +94,7 @@ def test_frames_are_nan_exactly_inside_the_body(wire):
 def test_results_are_never_overwritten(wire):
     flow = load_flow_settings(wire / "flow.toml")
     with pytest.raises(InputError, match="exists already"):
-        jobs.simulate(flow.body, WIRE.viscosity, 1.0, None, None, flow.simulation, wire)
+        jobs.run_plan(flow.simulation_plan(), wire)
 
 
 def test_two_mirrored_bodies_in_a_downward_stream_feel_mirrored_forces(tmp_path):
@@ -109,7 +110,7 @@ def test_two_mirrored_bodies_in_a_downward_stream_feel_mirrored_forces(tmp_path)
         for side in (-1, 1)
     ]
     settings = SimulationSettings(stream=(0, -1), resolution=16, spin_up=0, duration=1, frames=2, grid=(9, 9))
-    jobs.simulate(bodies, 0.02, 1.0, None, None, settings, tmp_path)
+    jobs.run_plan(plan_simulation(bodies, 0.02, settings=settings), tmp_path)
     forces = forces_in(tmp_path)
     assert error(forces["fx_1"], -forces["fx_2"]) < 0.01
     assert error(forces["fy_1"], forces["fy"] / 2) < 0.01
@@ -121,7 +122,9 @@ def test_a_fixed_cylinder_sheds_vortices(tmp_path):
     settings = SimulationSettings(
         resolution=10, spin_up=15, frames=3, grid=(9, 9), window=window, far_field=15
     )
-    jobs.simulate([Body(shape="circle", diameter=1)], 0.01, 1.0, None, 1.0, settings, tmp_path)
+    jobs.run_plan(
+        plan_simulation([Body(shape="circle", diameter=1)], 0.01, 1.0, None, 1.0, settings), tmp_path
+    )
     lift = forces_in(tmp_path)["cl"]
     assert lift.min() < -0.15 < 0.15 < lift.max()
 
@@ -143,7 +146,9 @@ class TestCache:
     @staticmethod
     def fetch(viscosity=0.01, **table):
         circle = Body(shape="circle", diameter=1)
-        return jobs.cached_simulation([circle], viscosity, 1.0, None, 1.0, SimulationSettings(**table))
+        return jobs.cached_simulation(
+            plan_simulation([circle], viscosity, 1.0, None, 1.0, SimulationSettings(**table))
+        )
 
     def test_entries_are_keyed_by_resolved_settings_and_version(self, runs, monkeypatch):
         first = self.fetch()
