@@ -1,59 +1,59 @@
-"""Times the commands that work on a finished run, and what the zonal diagnostics cost it.
+"""Times every command on a small input and on one ten times as large, which it makes itself.
 
-python -m benchmarks.commands RUN
+python -m benchmarks.commands
 """
 
-import shutil
-import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow.csv
+import tomli_w
 
-from .measure import measure, metrics_of
+from .measure import Cost, measure
+
+CYLINDER = {"shape": "circle", "diameter": 1.0, "heave": {"amplitude": 0.2, "frequency": 0.2}}
+WINDOW = {"x": [-1.5, 4.5], "y": [-2.0, 2.0]}
 
 
-def time_commands(run: Path, scratch: Path) -> None:
-    points = np.load(run / "observations.npz")["points"]
-    for count in (100_000, 1_000_000, 10_000_000):
-        columns = np.random.default_rng(0).uniform(points.min(axis=0), points.max(axis=0), (count, 3)).T
-        pyarrow.csv.write_csv(pyarrow.table(list(columns.copy()), names=list("txy")), scratch / "points.csv")
-        cost = measure("predict", run, scratch / "points.csv", "--out", scratch / "out.csv")
-        print(f"predict, {count:,} points: {cost}", flush=True)
-    copy = shutil.copytree(run, scratch / "run")
+def toml_file(path: Path, **tables) -> Path:
+    path.write_text(tomli_w.dumps(tables))
+    return path
+
+
+def flow_commands(home: Path, size: int) -> Iterator[tuple[str, Cost]]:
+    """`size` multiplies the solver's cells times steps, the vectors, and the points to predict."""
+    simulation = {"stream": [1, 0], "spin_up": 5, "duration": 5, "frames": 31, "window": WINDOW}
+    simulation |= {"resolution": 20 * size ** (1 / 3), "grid": [round(n * size**0.5) for n in (120, 80)]}
+    config = toml_file(home / "flow.toml", fluid={"viscosity": 0.01}, body=[CYLINDER], simulation=simulation)
+    data, run = (home / "flow" / "velocity.npz", "--config", config), home / "run"
+    yield "simulate", measure("simulate", "--config", config, "--out", home / "flow")
+    yield "inspect", measure("inspect", *data)
+    yield "reconstruct, 500 steps", measure("reconstruct", *data, "--steps", 500, "--out", run)
     for name, *options in (["report"], ["diagnose"], ["export", "--format", "onnx"]):
-        print(f"{name}: {measure(name, copy, *options)}", flush=True)
+        yield name, measure(name, run, *options)
+    (run / "report.html").unlink()
+    yield "resume, from the trained model", measure("resume", run)
+    ranges = np.transpose([(0, 5), WINDOW["x"], WINDOW["y"]])
+    columns = np.random.default_rng(0).uniform(*ranges, (size * 10**6, 3)).T
+    pyarrow.csv.write_csv(pyarrow.table(list(columns.copy()), names=list("txy")), home / "points.csv")
+    yield "predict", measure("predict", run, home / "points.csv", "--out", home / "predicted.csv")
 
 
-def diagnostics_seconds(run: Path, scratch: Path) -> float:
-    """What the splits during training add: their compilation, and each of them with its logging."""
-    from app.diagnostics.event_log import EventLog
-    from app.diagnostics.monitor import Monitor
-    from app.runs.assembly import assemble_flow
-    from app.runs.flow import Flow
-    from app.runs.folder import RunFolder
-
-    flow = Flow.of(RunFolder(run))
-    splits = flow.settings.training.steps // flow.settings.training.zonal_interval
-
-    def seconds(interval: int) -> float:
-        short = flow.settings.changed(training={"zonal_interval": interval, "hold_out": False})
-        training = assemble_flow(Flow(short, flow.observations))
-        monitor = Monitor(EventLog(scratch), 5, 5 * splits)
-        started = time.perf_counter()
-        training.model.train_to(5 * splits, training.make_optimizer(1.0), [monitor], 5)
-        return time.perf_counter() - started
-
-    seconds(0)  # whatever loads on first use
-    return seconds(5) - seconds(0)
+def problem_commands(home: Path, size: int) -> Iterator[tuple[str, Cost]]:
+    """`size` multiplies the collocation points, and the runs of the study."""
+    config = toml_file(home / "solve.toml", training={"steps": 20, "grid": [40, 25 * size]})
+    yield "solve, 20 steps", measure("solve", "burgers", "--config", config, "--out", home / "solved")
+    base = {"command": "solve", "problem": "diffusion", "training": {"steps": 5, "grid": [20, 20]}}
+    study = toml_file(home / "study.toml", title="Seeds", seeds=list(range(size)), base=base)
+    yield "study", measure("study", study, "--out", home / "study")
 
 
 if __name__ == "__main__":
-    run = Path(sys.argv[1])
-    with tempfile.TemporaryDirectory() as folder:
-        time_commands(run, Path(folder))
-        added = diagnostics_seconds(run, Path(folder))
-    share = added / metrics_of(run)["training"]["seconds"]
-    print(f"zonal diagnostics: {added:.1f} s, {share:.1%} of the training")
+    for commands in (flow_commands, problem_commands):
+        with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as ten:
+            for (name, small), (_, large) in zip(
+                commands(Path(one), 1), commands(Path(ten), 10), strict=True
+            ):
+                print(f"{name}: {small}; ten times as large: {large}", flush=True)

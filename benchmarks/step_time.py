@@ -7,10 +7,12 @@ import os
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
+from app.compiler import tune_compiler
 from app.data import read_observations
 from app.runs.assembly import assemble_flow
 from app.runs.cases import case_settings
@@ -18,7 +20,10 @@ from app.runs.flow import Flow
 from app.runs.settings import FlowSettings
 from app.runtime import keras
 
-RIVALS = [("jax", "forward"), ("pytorch", "reverse"), ("tensorflow", "reverse"), ("jax", "reverse")]
+# Back end, mode of differentiation, and whether it gets the compiler option that we use.
+FASTEST = [("tensorflow", "reverse", True), ("tensorflow", "reverse", False), ("jax", "forward", False)]
+OTHERS = [("pytorch", "reverse", False)]
+ROUNDS = 3  # taken in turn, since a shared machine's speed drifts
 STEPS, STRIDE = 400, 50
 
 
@@ -34,9 +39,10 @@ def our_step(velocity: Path, recipe: str = "paper") -> float:
     return 1000 * float(np.median(np.diff(times))) / STRIDE
 
 
-def rival_step(python: str, backend: str, mode: str) -> float:
+def rival_step(python: str, backend: str, mode: str, tuned: bool) -> float:
     command = [python, Path(__file__).with_name("deepxde_foil.py"), "step", mode]
-    done = subprocess.run(command, env=os.environ | {"DDE_BACKEND": backend}, capture_output=True, text=True)
+    environment = os.environ | {"DDE_BACKEND": backend} | ({} if tuned else {"XLA_FLAGS": ""})
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         print(f"DeepXDE with {backend} failed: {done.stderr.splitlines()[-1]}")
         return np.nan
@@ -44,8 +50,13 @@ def rival_step(python: str, backend: str, mode: str) -> float:
 
 
 if __name__ == "__main__":
-    ours = our_step(Path(sys.argv[1]))
-    print(f"Wakelens: {ours:.1f} ms", flush=True)
-    for backend, mode in RIVALS if sys.argv[2:] else ():
-        theirs = rival_step(sys.argv[2], backend, mode)
-        print(f"DeepXDE, {backend}, {mode} mode: {theirs:.1f} ms, {theirs / ours:.1f} times ours", flush=True)
+    tune_compiler()
+    ours, theirs = [], defaultdict(list)
+    for turn in range(ROUNDS):
+        ours.append(our_step(Path(sys.argv[1])))
+        for rival in (FASTEST + OTHERS * (turn == 0)) if sys.argv[2:] else ():
+            theirs[rival].append(rival_step(sys.argv[2], *rival))
+    print(f"Wakelens: {np.round(ours, 1)} ms")
+    for (backend, mode, tuned), times in theirs.items():
+        name = f"DeepXDE, {backend}, {mode} mode{', our compiler option' * tuned}"
+        print(f"{name}: {np.round(times, 1)} ms, {np.median(times) / np.median(ours):.1f} times ours")

@@ -46,6 +46,7 @@ class PINN(keras.Model):
 
     Every `zonal_interval` steps (never, if 0) `train_step` also splits the gradient of each zonal term
     by zone, on that step's batch. Batches depend on `seed` and `step` alone, so a run can resume exactly.
+    The gradient is summed over `blocks` equal parts of each batch.
     """
 
     compiles_whole_step = True

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..models.balanced_point_set import BalancedPointSet
+from ..models.blocks import block_count
 from ..models.loss_term import LossTerm
 from ..models.pinn import PINN
 from ..models.point_set import PointSet
@@ -41,7 +42,10 @@ def assemble_flow(flow: Flow) -> Training:
         terms.as_in_the_paper()
     else:
         terms.by_importance()
-    model = PINN(build_predictor(flow), terms.terms, settings.seed, settings.zonal_interval or 0)
+    blocks = block_count(
+        [settings.data_batch, settings.physics_batch, settings.edge_batch], settings.physics_batch
+    )
+    model = PINN(build_predictor(flow), terms.terms, settings.seed, settings.zonal_interval or 0, blocks)
     return Training(model, partial(_optimizer, settings), settings.steps, terms.samplers)
 
 
