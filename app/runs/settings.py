@@ -38,16 +38,16 @@ class FlowTraining(TrainingSettings):
     pressure_widths: Widths = (64, 64, 64)  # empty: one network gives all three fields
     activation: Literal["swish", "tanh", "sigmoid", "sin"] = "swish"
     scaling: bool = True
-    fourier_features: Annotated[int, Field(ge=0, le=1024)] = 32
+    fourier_features: Annotated[int, Field(ge=0, le=1024)] = 48
     body_features: bool = True
     pressure_correction: bool = True
 
     optimizer: Literal["soap", "adam"] = "soap"
     schedule: Literal["trapezoid", "staircase"] = "trapezoid"
     learning_rates: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.015,)
-    data_batch: BatchSize = 1024
+    data_batch: BatchSize = 3072  # cheap, and with fewer the noise of the batches adds to that of the data
     physics_batch: BatchSize = 512
-    edge_batch: BatchSize = 128  # each of boundary, initial and no-slip
+    edge_batch: BatchSize = 384  # each of boundary, initial and no-slip
 
     loss: Literal["robust", "huber", "squared"] = "robust"
     physics_weight: NonNegativeFloat | None = None
