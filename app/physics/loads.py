@@ -15,7 +15,7 @@ Sample = Callable[[Array], Mapping[str, Array]]
 """From rows (t, x, y) to u, v, p and the velocity's first derivatives (`u_t`, `u_x`, ... `v_y`)."""
 
 PANELS = 400
-LAYER_NODES = 8
+LAYER_NODES = 24
 MOST_STRETCH = 10.0  # or the fan of fluid round a sharp corner would all act on one panel
 CELLS_PER_LENGTH = 100
 MOST_CELLS = 20_000
@@ -71,14 +71,14 @@ def balanced(
     nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES)
     missing = np.zeros_like(surface.places)
     for root, weight in zip((nodes + 1) / 2, weights, strict=True):
-        height = depth * root**2  # crowded towards the wall
+        height = depth * root**3  # a network can bend within a hundredth of the depth from the wall
         places = surface.places + height * surface.normals
         points = space_time(times, places)
         residual = np.column_stack(fluid.residual(Fields.of(sample(points)))[:2])
         # In a hollow or a narrow gap, the fluid counts for the nearer wall.
         residual[room(points) < 0.9 * height] = 0
         stretch = np.minimum(_panel_lengths(places[0]) / _panel_lengths(surface.places[0]), MOST_STRETCH)
-        thickness = weight * root * depth * _fading(height / depth)
+        thickness = 1.5 * weight * root**2 * depth * _fading(height / depth)
         missing -= thickness * stretch[:, None] * residual.reshape(places.shape)
     missing = _blur(surface.lengths, depth / 3) @ missing * (fluid.density * fluid.speed**2 / fluid.length)
     return surface._replace(
