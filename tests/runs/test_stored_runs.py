@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 
 from app.runs.diagnosis import diagnose_run
+from app.runs.execute import execute
 from app.runs.folder import RunFolder
 from app.runs.prediction import predict_file
 from app.runs.reporting import rewrite_report
+from app.runs.settings import load_flow_settings
 from tests.support import ROOT, metrics_of
 
 
@@ -30,3 +32,14 @@ def test_a_stored_run_predicts_reports_and_diagnoses_as_it_did(stored, tmp_path)
     for zone, row in metrics_of(stored)["zonal"]["physics"].items():
         again = metrics_of(tmp_path / "diagnosis")["zonal"]["physics"][zone]
         assert again["mu"] == pytest.approx(row["mu"], abs=0.02 + row["mu_spread"])
+
+
+def test_an_unfinished_run_of_format_1_resumes_to_the_losses_that_it_reached_then(tmp_path):
+    stored = ROOT / "tests" / "stored" / "format-1-flow"
+    folder = RunFolder.open(shutil.copytree(stored, tmp_path / "run"))
+    for finished in (folder.model, folder.checkpoints / "step-0000000500.npz"):
+        finished.unlink()
+    assert load_flow_settings(folder.config).training.loss == "huber"
+    execute(folder)
+    then, now = metrics_of(stored), metrics_of(folder.path)
+    assert now["training"]["losses"] == pytest.approx(then["training"]["losses"], rel=0.1)
