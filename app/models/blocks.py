@@ -11,7 +11,7 @@ POINTS_PER_CORE = 150  # with fewer in a block, its products are too small to sh
 
 
 def block_count(batch_sizes: Sequence[int], residual_points: int) -> int:
-    """The most blocks that divide every batch and keep the cores busy. A GPU does best with one."""
+    """The most blocks that divide every batch and keep a CPU's cores busy. A GPU gets one."""
     if tf.config.get_visible_devices("GPU"):
         return 1
     most, common = residual_points // (POINTS_PER_CORE * max(os.cpu_count() or 1, 2)), gcd(*batch_sizes)
