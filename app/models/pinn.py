@@ -94,7 +94,9 @@ class PINN(keras.Model):
         # The points live in the terms, so the data set only says how many steps to take at a time.
         starts = tf.data.Dataset.range(self.steps_done, steps, stride)
         counts = starts.map(lambda start: tf.minimum(steps - start, stride))
-        self.fit(counts, callbacks=list(callbacks), shuffle=False, verbose=0)
+        options = tf.data.Options()
+        options.autotune.enabled = False  # its thread sleeps for up to a minute, and `fit` would wait for it
+        self.fit(counts.with_options(options), callbacks=list(callbacks), shuffle=False, verbose=0)
 
     @tf.autograph.experimental.do_not_convert  # no Python branch depends on a tensor; saves seconds
     def train_step(self, count: Tensor) -> dict[str, Tensor]:
