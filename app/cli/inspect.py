@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..terminal import console
+from ..wording import format_time
 from . import options
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def inspect(
     if viscosity is not None:
         settings = settings.changed(fluid={"viscosity": viscosity})
     observations = survey_observations(files, settings.data)
+    for body in settings.body:
+        body.check_units(observations.si_units or bool(observations.columns["x"]["unit"]))
     assessment = check_observations(observations, settings.body, settings.fluid.viscosity, settings.data)
     summary = _summarise(assessment, settings)
     if plot:
@@ -72,6 +75,7 @@ def _summarise(assessment: "Assessment", settings: "FlowSettings") -> dict[str, 
         "files": len(data.sources),
         "format": data.format,
         "si_units": data.si_units,
+        "columns": dict(data.columns),
         "frames": len(data.times),
         "frame_interval": float(np.median(np.diff(data.times))) if timed else None,
         "vectors": data.vectors_read,
@@ -94,7 +98,7 @@ def _print(summary: dict[str, Any]) -> None:
     from ..data.findings import printable
 
     for label, text in _rows(summary).items():
-        console.print(f"{label:<10}{text}")
+        console.print(f"{label:<10}{printable(text)}", emoji=False)
     console.print()
     for finding in summary["findings"]:
         console.print(f"{finding['level']:<10}", style=STYLES[finding["level"]], end="")
@@ -102,6 +106,10 @@ def _print(summary: dict[str, Any]) -> None:
     console.print(f"\n{VERDICTS[summary['verdict']]}")
     if summary["needs"]:
         console.print(f"reconstruct will need {', '.join(summary['needs'])}.")
+
+
+def _column(role: str, name: str | None, unit: str | None) -> str:
+    return role + (f" = '{name}'" if name else "") + (f" in {unit}" if unit else "")
 
 
 def _rows(summary: dict[str, Any]) -> dict[str, str]:
@@ -113,13 +121,16 @@ def _rows(summary: dict[str, Any]) -> dict[str, str]:
 
     frames = f"{summary['frames']:,}"
     if summary["frame_interval"]:
-        frames += f", {span('t', second)}, typically {summary['frame_interval']:.4g}{second} apart"
+        step = summary["frame_interval"]
+        first, last = (format_time(t, step) for t in summary["t_range"])
+        frames += f", t {first} to {last}{second}, typically {step:.4g}{second} apart"
     causes = summary["rejected"] | {
         "by the median test": summary["outliers"],
         "inside a body": summary["inside_bodies"],
     }
     rows = {
         "Files": f"{summary['files']:,} ({summary['format']}), in {'SI' if metre else 'their own'} units",
+        "Columns": ", ".join(_column(role, **column) for role, column in summary["columns"].items()),
         "Frames": frames,
         "Vectors": f"{summary['vectors']:,} read, {summary['valid']:,} valid",
         "Rejected": ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count) or "none",

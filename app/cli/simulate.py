@@ -27,6 +27,8 @@ def simulate(config: options.Config = None, out: options.Out = None) -> None:
 
     # [data] and [run] describe other files than these.
     table = flow.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude={"data", "run"})
+    for body in table.get("body", ()):
+        body.pop("converted_from", None)  # the simulated data is in the bodies' own numbers
     table["reference"] = {"length": plan.reference_length, "velocity": plan.reference_velocity}
     table["simulation"] = plan.settings.model_dump(mode="json")
     write_text(folder / "flow.toml", tomli_w.dumps(table))

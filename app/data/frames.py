@@ -13,11 +13,12 @@ from .formats.dialects import Dialect
 from .formats.table import Table
 from .settings import DataSettings
 from .units import Conversion, conversion
-from .validity import repeats, screen
+from .validity import conflict_findings, repeats, screen
 
 SHEET_THICKNESS = 0.05  # of the shorter side; tracks inside a light sheet still count as planar
 NOTABLE_OUT_OF_PLANE = 0.25
 LARGEST_NUMBER = 1e30
+MIRRORED_BY = {"y": ("y_down",), "v": ("y_down", "flip_v")}  # each of these settings changes the sign
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Piece:
     points: Array
     velocity: Array
     clock: str | None  # what points[:, 0] holds: "t", "frame" or nothing yet
+    labels: dict[str, str]
     units: Conversion
     rows: int
     rejected: Counter[str]
@@ -39,8 +41,8 @@ def converted(table: Table, settings: DataSettings) -> tuple[dict[str, Array], C
     """The table's columns in SI where it has units, with y up if the settings ask."""
     units = conversion(table.units, settings, table.dialect.pulse_separation(table.header))
     factors = dict(units.factors)
-    for role, mirrored in (("y", settings.y_down), ("v", settings.y_down != settings.flip_v)):
-        if mirrored:
+    for role, switches in MIRRORED_BY.items():
+        if sum(getattr(settings, switch) for switch in switches) % 2:
             factors[role] = -factors.get(role, 1.0)
     scaled = {role: values * factors[role] for role, values in table.columns.items() if role in factors}
     return table.columns | scaled, units
@@ -65,10 +67,12 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
             f"{conflicts:,} rows repeat a position with another velocity; if the file holds several frames, "
             "name the column that tells them apart in data.columns.t or data.columns.frame"
         )
+    findings += conflict_findings(str(path), conflicts)
     if len(copies):
         points, velocity = np.delete(points, copies, axis=0), np.delete(velocity, copies, axis=0)
     rejected = Counter(counts | {"duplicate": len(copies)})
-    return Piece(path, table.dialect, points, velocity, clock, units, len(valid), rejected, findings)
+    labels = {role: table.labels.get(role, "") for role in table.columns}
+    return Piece(path, table.dialect, points, velocity, clock, labels, units, len(valid), rejected, findings)
 
 
 def _third_dimension(path: Path, columns: dict[str, Array]) -> list[Finding]:

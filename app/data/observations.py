@@ -27,6 +27,7 @@ class Observations:
     sources: tuple[Path, ...] = ()
     format: str = "arrays"
     si_units: bool = False  # units were stated, so everything has been converted to SI
+    columns: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)  # name and unit, by role
     vectors_read: int = 0
     rejected: Mapping[str, int] = field(default_factory=dict)  # counts by cause
     findings: tuple[Finding, ...] = ()  # what reading itself noticed

@@ -9,12 +9,13 @@ from ..arrays import Array
 from ..errors import InputError
 from .files import Paths, find_files
 from .findings import Finding, raise_if_refused, waived
-from .formats import naming, read_tables
+from .formats import BINARY_READERS, naming, read_tables
 from .frames import Piece, make_piece
 from .limits import MAX_VECTORS, require_within
 from .observations import Observations
 from .settings import DataSettings
-from .timing import assign_times
+from .timing import assign_times, distinct_times
+from .validity import conflict_findings, repeats
 
 VELOCITY_COLUMNS = ("x", "y", "u", "v")
 
@@ -32,6 +33,8 @@ def survey_observations(paths: Paths, settings: DataSettings | None = None) -> O
     files = find_files(paths)
     pieces = _read_pieces(files, settings)
     first = pieces[0]
+    with naming(first.path):
+        _refuse_unused_settings(pieces, settings)
     rejected = sum((piece.rejected for piece in pieces), Counter[str]())
     if not any(len(piece.points) for piece in pieces):
         causes = ", ".join(f"{count:,} {cause}" for cause, count in rejected.items())
@@ -51,11 +54,26 @@ def survey_observations(paths: Paths, settings: DataSettings | None = None) -> O
         )
         findings.append(Finding("y_axis", "warning", message))
     vectors_read = sum(piece.rows for piece in pieces)
+    shared, sharing = _shared_times(pieces)
+    points, velocity = _merge(pieces)
+    if len(shared):
+        rows = np.flatnonzero(np.isin(points[:, 0], shared))
+        copies, conflicts = repeats(points[rows], velocity[rows])
+        points, velocity = np.delete(points, rows[copies], axis=0), np.delete(velocity, rows[copies], axis=0)
+        rejected += Counter(duplicate=len(copies))
+        if conflicts:  # this count includes those within each file
+            findings = [finding for finding in findings if finding.name != "repeats"]
+            findings += conflict_findings(" and ".join(sharing[:2]), conflicts)
     return Observations(
-        *_merge(pieces),
+        points,
+        velocity,
         sources=tuple(files),
         format=first.dialect.name,
         si_units=first.units.stated and not first.units.needs,
+        columns={
+            role: {"name": label or None, "unit": first.units.units.get(role)}
+            for role, label in first.labels.items()
+        },
         vectors_read=vectors_read,
         rejected=dict(rejected),
         findings=waived(findings, settings.waive),
@@ -78,6 +96,37 @@ def _read_pieces(files: list[Path], settings: DataSettings) -> list[Piece]:
                 lengths.add(path, tables[0].columns["x"], tables[0].columns["y"])
     lengths.require_complete()
     return pieces
+
+
+def _refuse_unused_settings(pieces: list[Piece], settings: DataSettings) -> None:
+    """A setting without effect means that the files are not what the user takes them for."""
+    first = pieces[0]
+    used = set().union(*(piece.units.used for piece in pieces))
+    lengths, speeds = (first.units.units.get(role, "no unit") for role in "xu")
+    unused = {
+        "pixel_size": "pixel_size" not in used and f"positions have {lengths}, not pixels",
+        "pulse_separation": "pulse_separation" not in used
+        and "velocity_unit" not in first.units.needs
+        and f"vectors have {speeds}, not a displacement such as px/frame",
+        "time_unit": first.clock != "t" and "there is no column of times",
+        "axes": first.path.suffix.lower() not in BINARY_READERS and "a table has no axes",
+        "valid_values": not settings.use_flags and "data.use_flags is false",
+    }
+    for setting, reason in unused.items():
+        if reason and getattr(settings, setting) is not None:
+            raise InputError(f"data.{setting} is set, but nothing uses it: {reason}; remove the setting")
+
+
+def _shared_times(pieces: list[Piece]) -> tuple[Array, list[str]]:
+    """The times that occur in several pieces, and the files of those pieces."""
+    own = [distinct_times(piece) for piece in pieces]
+    times, counts = np.unique(np.concatenate(own), return_counts=True)
+    paths = [
+        str(piece.path)
+        for piece, held in zip(pieces, own, strict=True)
+        if (counts[np.searchsorted(times, held)] > 1).any()
+    ]
+    return times[counts > 1], list(dict.fromkeys(paths))
 
 
 def _require_alike(first: Piece, piece: Piece) -> None:

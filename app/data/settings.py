@@ -7,7 +7,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from ..schema import Settings
 
 Column = str | PositiveInt | None  # a name, or a position counted from 1
-Waivable = Literal["dimensions", "noise", "outliers", "divergence", "time_resolution", "time_scale", "body"]
+Waivable = Literal[
+    "repeats", "dimensions", "noise", "outliers", "divergence", "time_resolution", "time_scale", "body"
+]
 
 
 class Columns(Settings):

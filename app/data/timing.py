@@ -4,16 +4,17 @@ from itertools import groupby
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import InputError
-from .files import frame_numbers
 from .findings import Finding
 from .frames import Piece
+from .numbering import frame_numbers, in_order
 from .settings import DataSettings
 
 
 def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
     """Writes times into the pieces. Without a needed interval they stay frame numbers, and a finding asks."""
-    stamps = np.unique(np.concatenate([_distinct(piece) for piece in pieces]))
+    stamps = np.unique(np.concatenate([distinct_times(piece) for piece in pieces]))
     files = {path: list(group) for path, group in groupby(pieces, key=lambda piece: piece.path)}
     # Exporters that know no time stamp every file alike.
     own_clock = len(stamps) > 1 or len(files) == 1
@@ -22,18 +23,13 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
 
     findings = []
     if not own_clock:
-        numbers = frame_numbers(list(files))
+        numbers, doubts = frame_numbers(list(files), settings.frame_interval)
         for number, group in zip(numbers, files.values(), strict=True):
             for piece in group:
                 piece.points[:, 0] = number
-        if (stride := np.diff(np.sort(numbers)).min()) > 1.001 and not settings.steady:
-            message = (
-                f"File numbers rise by {stride:g}, so files are taken to be {stride:g} times "
-                "data.frame_interval apart."
-            )
-            findings.append(Finding("numbering", "warning", message, float(stride)))
-    elif len(files) > 1 and sum(len(_distinct(piece)) for piece in pieces) > len(stamps):
-        _chain(list(files.values()))
+        findings += [] if settings.steady else doubts
+    elif len(files) > 1 and sum(len(distinct_times(piece)) for piece in pieces) > len(stamps):
+        _chain([files[path] for path in in_order(list(files))])
 
     if settings.frame_interval:
         for piece in pieces:
@@ -44,7 +40,7 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
     return findings
 
 
-def _distinct(piece: Piece) -> np.ndarray:
+def distinct_times(piece: Piece) -> Array:
     return np.unique(piece.points[:, 0] if piece.clock else piece.points[:1, 0])
 
 
@@ -52,7 +48,7 @@ def _chain(files: list[list[Piece]]) -> None:
     """Files that each count their frames from the start follow one another."""
     following = 0.0
     for pieces in files:
-        numbers = np.concatenate([_distinct(piece) for piece in pieces])
+        numbers = np.concatenate([distinct_times(piece) for piece in pieces])
         if len(numbers):
             for piece in pieces:
                 piece.points[:, 0] += following - numbers.min()

@@ -10,8 +10,9 @@ from ..errors import InputError
 from .formats import naming, read_tables
 from .formats.table import Table
 from .frames import converted
+from .points import converted_unit
 from .settings import Columns, DataSettings
-from .units import to_si
+from .units import QUANTITIES, require_comparable, to_si
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +21,13 @@ class Truth:
     fields: dict[str, Array]  # whichever of u, v and p the file holds, each (N,) and finite
 
 
-def read_truth(path: str | Path, settings: DataSettings | None = None) -> Truth:
-    """The reference fields in one file, in the same units and axes as the observations."""
+def read_truth(
+    path: str | Path, settings: DataSettings | None = None, density: float = 1.0, si_units: bool = True
+) -> Truth:
+    """The reference fields in one file, in the same units and axes as the observations.
+
+    The `density` scales a kinematic pressure. Without `si_units`, a file that needs converting is refused.
+    """
     path, settings = Path(path), settings or DataSettings()
     with naming(path):
         try:
@@ -35,15 +41,20 @@ def read_truth(path: str | Path, settings: DataSettings | None = None) -> Truth:
         names = [name for name in "uvp" if all(name in table.columns for table in tables)]
         if not names:
             raise InputError("holds none of u, v and p")
-        rows = np.concatenate([_rows(table, names, settings) for table in tables])
+        rows = np.concatenate([_rows(table, names, settings, density, si_units) for table in tables])
         rows = rows[np.isfinite(rows).all(axis=1)]
         if not len(rows):
             raise InputError("holds no finite rows")
     return Truth(rows[:, :3], dict(zip(names, rows[:, 3:].T, strict=True)))
 
 
-def _rows(table: Table, names: list[str], settings: DataSettings) -> Array:
-    columns, units = converted(table, settings)
+def _rows(table: Table, names: list[str], settings: DataSettings, density: float, si_units: bool) -> Array:
+    require_comparable(converted_unit(table.units), si_units)
+    # The settings correct the units of the data, not those that a reference states for itself.
+    own = {
+        f"{QUANTITIES[role]}_unit": None for role, unit in table.units.items() if unit and role in QUANTITIES
+    }
+    columns, units = converted(table, settings.model_copy(update=own))
     for setting, reason in units.needs.items():
         raise InputError(f"set data.{setting}: {reason}")
     if "t" not in columns:
@@ -53,6 +64,16 @@ def _rows(table: Table, names: list[str], settings: DataSettings) -> Array:
             columns["t"] = np.zeros(len(columns["x"]))
         else:
             raise InputError("holds no times; add a column t, or set data.steady = true")
-    if (unit := table.units.get("p")) and unit.lower().endswith(("pa", "bar", "psi")):
-        columns["p"] = columns["p"] * to_si(unit, "pressure")
+    if unit := table.units.get("p"):
+        factor, kinematic = _pressure_factor(unit)
+        require_comparable(unit if factor != 1 else None, si_units)
+        columns["p"] = columns["p"] * factor * (density if kinematic else 1)
     return np.column_stack([columns[role] for role in ("t", "x", "y", *names)])
+
+
+def _pressure_factor(unit: str) -> tuple[float, bool]:
+    """The factor to SI, and whether the pressure is per unit density, as OpenFOAM's is."""
+    try:
+        return to_si(unit, "kinematic pressure"), True
+    except InputError:
+        return to_si(unit, "pressure"), False

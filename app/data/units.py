@@ -1,47 +1,73 @@
 """Factors from a file's units to SI, and the settings still needed to get there."""
 
+import math
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from ..errors import InputError
-from .columns import PIXELS
+from .labels import LENGTH, PIXELS
 from .settings import DataSettings
 
 QUANTITIES = {"t": "time", "x": "length", "y": "length", "z": "length"} | dict.fromkeys("uvw", "velocity")
-SI = {"time": "s", "length": "m", "velocity": "m/s", "pressure": "Pa"}
+SI = {
+    "time": "s",
+    "length": "m",
+    "velocity": "m/s",
+    "angle": "rad",
+    "pressure": "Pa",
+    "kinematic pressure": "m**2/s**2",
+}
 # Starting Pint takes half a second, which the usual exports need not wait for.
-USUAL = {(unit, quantity): 1.0 for quantity, unit in SI.items()} | {("mm", "length"): 1e-3}
+USUAL = {(unit, quantity): 1.0 for quantity, unit in SI.items()} | {
+    ("mm", "length"): 1e-3,
+    ("deg", "angle"): math.pi / 180,
+}
 PER_FRAME = re.compile(r"\s*/\s*(frame|dt)$", re.I)
 # Pint evaluates arithmetic, so only words and one-digit powers may reach it.
 PLAIN_UNIT = re.compile(r"(?:[^\W\d]+(?:\*\*-?\d)?(?:[ /*]+|$)){1,4}")
+RESPELLINGS = {
+    "[{}]": "",
+    "−": "-",
+    "°": "deg",
+    r"(?<=\w)[.·⋅_](?=[^\W\d])": " ",  # m.s-1
+    r"(?<=m)(?=s\^?-1)": " ",  # ms-1
+    r"(?<=[a-zA-Z])\^?(-?\d)": r"**\1",
+}
 
 
 @dataclass
 class Conversion:
+    units: dict[str, str] = field(default_factory=dict)  # by role, as the file or the settings state them
     factors: dict[str, float] = field(default_factory=dict)
-    stated: bool = False
     needs: dict[str, str] = field(default_factory=dict)  # setting: why it is needed
+    used: set[str] = field(default_factory=set)  # the scales among the settings that were applied
+
+    @property
+    def stated(self) -> bool:
+        return "x" in self.factors or "u" in self.factors
 
 
-def conversion(units: dict[str, str | None], settings: DataSettings, pulse: float | None) -> Conversion:
+def conversion(stated: dict[str, str | None], settings: DataSettings, pulse: float | None) -> Conversion:
     """How to scale the columns with these units. Units in the settings replace those of the file."""
-    units = {
-        role: getattr(settings, f"{QUANTITIES[role]}_unit") or unit
-        for role, unit in units.items()
-        if role in QUANTITIES
-    }
-    for role, partner in ("xy", "yx", "zx", "uv", "vu", "wu"):
-        if role in units:
-            units[role] = units[role] or units.get(partner)
-    if settings.pixel_size:
-        units |= {role: "px" for role in units if role in "xyz" and not units[role]}
-    result = Conversion()
-    for role, unit in units.items():
-        if unit and unit != "1":
-            result.factors[role] = _factor(unit, QUANTITIES[role], settings, pulse, result.needs)
-    result.stated = "x" in result.factors or "u" in result.factors
+    units = shared_units(
+        {
+            role: getattr(settings, f"{QUANTITIES[role]}_unit") or unit
+            for role, unit in stated.items()
+            if role in QUANTITIES
+        }
+    )
+    if settings.pixel_size and not units.get("x"):
+        implied = {"length": "px", "velocity": "px/frame" if settings.pulse_separation else None}
+        units = {role: unit or implied.get(QUANTITIES[role]) for role, unit in units.items()}
+    result = Conversion({role: unit for role, unit in units.items() if unit and unit != "1"})
+    for role, unit in result.units.items():
+        try:
+            result.factors[role] = _factor(unit, QUANTITIES[role], settings, pulse, result)
+        except InputError as error:
+            raise InputError(f'{error}; set data.{QUANTITIES[role]}_unit ("1" if there is none)') from None
     # Beside metres and seconds, a column without a unit is SI too. Beside millimetres it could be either.
     if result.needs or any(factor != 1 for factor in result.factors.values()):
         for role in ("x", "u"):
@@ -50,36 +76,59 @@ def conversion(units: dict[str, str | None], settings: DataSettings, pulse: floa
     return result
 
 
+def shared_units(units: dict[str, str | None]) -> dict[str, str | None]:
+    """A column without a unit takes that of another of its quantity, as y does in `x [mm], y`."""
+    stated = {QUANTITIES.get(role, role): unit for role, unit in reversed(units.items()) if unit}
+    return {role: unit or stated.get(QUANTITIES.get(role, role)) for role, unit in units.items()}
+
+
 def _factor(
-    unit: str, quantity: str, settings: DataSettings, pulse: float | None, needs: dict[str, str]
+    unit: str, quantity: str, settings: DataSettings, pulse: float | None, result: Conversion
 ) -> float:
     scale = 1.0
     if quantity != "time" and PIXELS.search(unit):
+        result.used.add("pixel_size")
         if settings.pixel_size is None:
-            needs["pixel_size"] = "the data is in pixels (give metres per pixel)"
+            result.needs["pixel_size"] = "the data is in pixels (give metres per pixel)"
         scale, unit = settings.pixel_size or 1.0, PIXELS.sub("m", unit)
     length = PER_FRAME.sub("", unit)
-    if quantity == "velocity" and (length != unit or re.fullmatch(r"[mcuµ]?m", unit)):
+    if quantity == "velocity" and (length != unit or re.fullmatch(LENGTH, unit)):
+        result.used.add("pulse_separation")
         pulse = settings.pulse_separation or pulse
         if pulse is None:
-            needs["pulse_separation"] = "vectors are displacements (give the seconds between a pair's images)"
+            reason = "vectors are displacements (give the seconds between a pair's images)"
+            result.needs["pulse_separation"] = reason
         return scale * to_si(length, "length") / (pulse or 1.0)
     return scale * to_si(unit, quantity)
+
+
+def require_comparable(unit: str | None, si_units: bool) -> None:
+    """Refuses a file that was converted from `unit`, if the data that it goes with has no units."""
+    if unit and not si_units:
+        raise InputError(
+            f"the file is in {unit}, but the run has no units, so the two cannot be matched; "
+            "write it in the run's own numbers without units, or state the units of the data in [data]"
+        )
 
 
 @cache
 def to_si(unit: str, quantity: str) -> float:
     if (unit, quantity) in USUAL:
         return USUAL[unit, quantity]
-    spelled = re.sub(r"(?<=[a-z])\^?(-?\d)", r"**\1", unit.replace("⁻¹", "-1").replace("·", " "))
+    if "\ufffd" in unit:
+        raise InputError(f"the unit '{unit[:40]}' is not UTF-8 text, so save the file as UTF-8")
+    if PIXELS.search(unit):  # Pint would take them for a screen's, at 96 to the inch
+        raise InputError(f"'{unit[:40]}' is in pixels, whose size is not known here")
+    spelled = unicodedata.normalize("NFKC", unit[:60])
+    for pattern, replacement in RESPELLINGS.items():
+        spelled = re.sub(pattern, replacement, spelled)
     for spelling in (spelled.lower(), spelled):  # in a header of capitals, MM is millimetres
         try:
-            if PLAIN_UNIT.fullmatch(spelling[:60]):
-                return float(_registry().Quantity(1.0, spelling[:60]).to(SI[quantity]).magnitude)
+            if PLAIN_UNIT.fullmatch(spelling):
+                return float(_registry().Quantity(1.0, spelling).to(SI[quantity]).magnitude)
         except Exception:  # Pint's parser raises many unrelated types
             continue
-    fix = f'; set data.{quantity}_unit ("1" if there is none)' if quantity != "pressure" else ""
-    raise InputError(f"'{unit[:40]}' is not a unit of {quantity}{fix}")
+    raise InputError(f"'{unit[:40]}' is not a unit of {quantity}")
 
 
 @cache

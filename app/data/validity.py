@@ -4,6 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
+from .findings import Finding
 from .formats.table import Table
 from .settings import DataSettings
 
@@ -19,6 +20,7 @@ ACCEPTS = {
 }
 USED_BOTH_WAYS = ("flag", "mask")
 LEAST_FILL_VALUE = 999
+ROUNDING = 1e-4  # of the typical component; the two faces of a mesh one cell thick differ by less
 
 
 def screen(table: Table, settings: DataSettings) -> tuple[Array, dict[str, int]]:
@@ -67,8 +69,17 @@ def repeats(points: Array, velocity: Array) -> tuple[Array, int]:
     keys = np.sort(points @ np.array([np.e, 1.0, np.pi]))
     if not (keys[1:] == keys[:-1]).any():  # the usual case, at the cost of one flat sort
         return np.empty(0, int), 0
-    rows = np.column_stack([points, velocity])
-    order = np.lexsort(rows.T[::-1])
-    same = rows[order[1:]] == rows[order[:-1]]
-    copies = same.all(axis=1)
-    return order[1:][copies], int(np.count_nonzero(same[:, :3].all(axis=1) & ~copies))
+    order = np.lexsort(np.column_stack([points, velocity]).T[::-1])
+    same_place = (np.diff(points[order], axis=0) == 0).all(axis=1)
+    alike = (np.abs(np.diff(velocity[order], axis=0)) <= ROUNDING * np.abs(velocity).mean()).all(axis=1)
+    return order[1:][same_place & alike], int(np.count_nonzero(same_place & ~alike))
+
+
+def conflict_findings(where: str, conflicts: int) -> list[Finding]:
+    if not conflicts:
+        return []
+    message = (
+        f"{conflicts:,} vectors of {where} repeat the time and place of another, with a different velocity; "
+        'mend the times or positions, or if cameras overlap add "repeats" to data.waive.'
+    )
+    return [Finding("repeats", "refused", message, conflicts)]

@@ -46,6 +46,7 @@ class Body(Settings):
     heave: Harmonic | None = None
     pitch: HarmonicPitch | None = None
     motion: MotionTable | None = None
+    converted_from: str | None = None  # the unit of a file that was read into SI
 
     @model_validator(mode="before")
     @classmethod
@@ -57,9 +58,13 @@ class Body(Settings):
         if isinstance(table.get("file"), str | Path):
             if table.get("shape") != "polygon" or table.get("vertices") is not None:
                 raise ValueError("'file' goes with shape 'polygon', in place of 'vertices'")
-            table["vertices"] = read_vertices(folder / Path(table.pop("file")).expanduser())
+            table["vertices"], unit = read_vertices(folder / Path(table.pop("file")).expanduser())
+            if unit and table.get("chord") is None:  # a chord sets the size, whatever the unit
+                table["converted_from"] = unit
         if isinstance(table.get("motion"), str | Path):
-            table["motion"] = read_motion(folder / Path(table["motion"]).expanduser())
+            table["motion"], unit = read_motion(folder / Path(table["motion"]).expanduser())
+            if unit:
+                table["converted_from"] = unit
         return table
 
     @field_validator("code")
@@ -146,6 +151,14 @@ class Body(Settings):
         if t0 < first - rounding or t1 > last + rounding:
             raise InputError(
                 f"body.motion covers t = {first:g} to {last:g}, but t = {t0:g} to {t1:g} is needed"
+            )
+
+    def check_units(self, si_units: bool) -> None:
+        """Refuse a file in mm beside data without units, which may be in mm as well as in metres."""
+        if self.converted_from and not si_units:
+            raise InputError(
+                f"a body's file is in {self.converted_from}, but the data has no units; set data.length_unit "
+                "and data.velocity_unit, or write the file in the data's own numbers without units"
             )
 
     def outline(self, n: int, graded: bool = False) -> Outline:

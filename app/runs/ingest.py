@@ -26,12 +26,11 @@ PHYSICS_WEIGHTS = (0.1, 1.0)
 def ingest(folder: RunFolder) -> None:
     settings = _with_data(load_flow_settings(folder.config))
     assert settings.run is not None
-    if settings.run.truth:
-        read_truth(
-            settings.run.truth.path, settings.data
-        )  # a wrong file should not wait until after training
     observations = read_observations([Path(file.path) for file in settings.run.files], settings.data)
+    if settings.run.truth:  # a wrong file should not wait until after training
+        read_truth(settings.run.truth.path, settings.data, settings.fluid.density, observations.si_units)
     for body in settings.body:
+        body.check_units(observations.si_units)
         body.check_covers(*observations.times[[0, -1]])
     assessment = check_observations(observations, settings.body, settings.fluid.viscosity, settings.data)
     usable = assessment.usable()

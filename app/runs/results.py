@@ -107,7 +107,7 @@ def _compare(
     points, fields = flow.observations.points, dict(zip("uv", flow.observations.velocity.T, strict=True))
     scores: dict[str, Any] = {}
     if truth is not None and Path(truth.path).exists():
-        reference = read_truth(truth.path, flow.settings.data)
+        reference = read_truth(truth.path, flow.settings.data, flow.settings.fluid.density)
         fluid = ~inside_any(flow.settings.body, reference.points)
         points, fields = (
             reference.points[fluid],

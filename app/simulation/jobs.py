@@ -25,7 +25,8 @@ MANIFEST = "simulation.json"
 
 def cached_simulation(plan: Plan) -> Path:
     """The folder of this simulation, which runs only if the cache has no sound copy."""
-    key = hashlib.sha256(f"{SOLVER_VERSION} {plan.model_dump_json()}".encode()).hexdigest()[:20]
+    described = plan.model_dump_json(exclude={"bodies": {"__all__": {"converted_from"}}})
+    key = hashlib.sha256(f"{SOLVER_VERSION} {described}".encode()).hexdigest()[:20]
     cache = Path(os.environ.get("WAKELENS_CACHE") or user_cache_path("wakelens")).expanduser()
     folder = cache / "simulations" / key
     lock = FileLock(folder.with_suffix(".lock"))

@@ -65,3 +65,11 @@ def test_the_command_loads_nothing_heavy_and_reports_a_bad_file_in_one_line(fram
     bad = subprocess.run([command[0], *command[3:], tmp_path / "bad.csv"], capture_output=True, text=True)
     assert bad.returncode and bad.stderr.count("\n") == 1
     assert "bad.csv: line 3" in bad.stderr and "\x1b" not in bad.stderr
+
+
+def test_the_columns_and_clock_times_are_shown(tmp_path):
+    rows = [f"{1.7e9 + t / 100:.2f},{x},{y},{1 + y},{x}" for t in (1, 2) for x in range(5) for y in range(5)]
+    (tmp_path / "a.csv").write_text("\n".join(["Time [s],X [mm],Y [mm],Vx [m/s],Vy [m/s]", *rows]))
+    text = " ".join(run(tmp_path / "a.csv").split())
+    assert "u = 'Vx [m/s]' in m/s" in text and "t 1700000000.01 to 1700000000.02 s" in text
+    assert json.loads(run(tmp_path / "a.csv", "--json"))["columns"]["x"] == {"name": "X [mm]", "unit": "mm"}

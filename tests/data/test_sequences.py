@@ -77,3 +77,56 @@ def test_limits_apply_to_the_whole_sequence(write, monkeypatch):
     monkeypatch.setattr("app.data.reading.MAX_VECTORS", 10)
     with pytest.raises(InputError, match=r"2\.csv.*limit of 10"):
         read_observations([write(f"{index}.csv", frame(1)) for index in (1, 2, 3)], INTERVAL)
+
+
+@pytest.mark.parametrize(
+    ("names", "interval"),
+    [
+        (["a_9.000000e-02.csv", "a_1.000000e-01.csv", "a_1.200000e-01.csv"], 0.01),
+        (["a_1.0e+01.csv", "a_2.0e+01.csv", "a_4.0e+01.csv"], 10),
+        (["foil-0.5000", "foil-0.5100", "foil-0.5300"], 0.01),
+        (["foil-0009", "foil-0010", "foil-0012"], 0.01),
+        (["t0,05.csv", "t0,1.csv", "t0,2.csv"], 0.05),
+        (["2.005/U_plane.raw", "2.015/U_plane.raw", "2.035/U_plane.raw"], 0.01),
+        (["5e-05/U_plane.raw", "0.0001/U_plane.raw", "0.0002/U_plane.raw"], 5e-5),
+        (["10/U_plane.raw", "20/U_plane.raw", "40/U_plane.raw"], 10),
+    ],
+)
+def test_a_folder_named_by_times_reads_in_order(write, tmp_path, names, interval):
+    for index, name in enumerate(names):
+        write(name, frame(index + 1))
+        write(name.replace("U_", "p_") if "U_" in name else "notes.txt", "not a velocity")
+    observations = read_observations(tmp_path, DataSettings(frame_interval=interval))
+    np.testing.assert_allclose(observations.times, np.multiply([0, 1, 3], interval))
+    assert [part.velocity[0, 0] for part in observations.frames()] == [1, 2, 3]
+    assert not observations.findings
+
+
+@pytest.mark.parametrize(
+    ("names", "warning"), [(["B10.csv", "B20.csv"], "rise by 10"), (["t0.02.csv", "t0.04.csv"], "0.02 apart")]
+)
+def test_names_that_disagree_with_the_interval_draw_a_warning(write, names, warning):
+    (finding,) = read_observations([write(name, frame(1)) for name in names], INTERVAL).findings
+    assert finding.level == "warning" and warning in finding.message
+
+
+def test_decimals_that_could_pass_for_a_counter_are_refused(write):
+    with pytest.raises(InputError, match="one sequence"):
+        read_observations([write(f"t0_{part}.csv", frame(1)) for part in ("05", "1", "15")], INTERVAL)
+
+
+def test_two_velocities_for_one_time_and_place_are_refused(write):
+    def part(name, speeds):
+        rows = "".join(frame(u, "", f"{t},") for t, u in speeds.items())
+        return write(name, "t,x,y,u,v" + rows)
+
+    first = part("a1.csv", {0: 1, 1: 2})
+    with pytest.raises(InputError, match=r"6 vectors of .*a1\.csv and .*a2\.csv repeat the time and place"):
+        read_observations([first, part("a2.csv", {1: 3, 2: 4})])
+    overlapping = read_observations([first, part("a2.csv", {1: 2, 2: 4})])
+    assert len(overlapping) == 18 and overlapping.rejected == {"duplicate": 6}
+
+    path = write("b.csv", frame(1) + "0,0,2,1\n")
+    with pytest.raises(InputError, match="repeat the time and place"):
+        read_observations(path)
+    assert read_observations(path, DataSettings(waive=["repeats"])).findings[0].level == "warning"

@@ -123,7 +123,7 @@ def test_polygon_files_are_inlined_and_scaled_to_the_chord(tmp_path, text):
         ({"shape": "circle", "diameter": 1, "heave": {"amplitude": 1, "frequency": 1, "phase": 90}}, "phase"),
         ({"shape": "naca", "code": "23012", "chord": 1}, "four digits"),
         ({"shape": "polygon", "vertices": [[0, 0], [1, 1], [1, 0], [0, 1]]}, "crossing itself"),
-        ({"shape": "polygon", "file": "absent.dat"}, "cannot read"),
+        ({"shape": "polygon", "file": "absent.dat"}, "absent.dat: No such file"),
     ],
 )
 def test_wrong_tables_are_refused(table, message):

@@ -15,6 +15,7 @@ class Dialect:
     signature: str = ""
     length_unit: str = ""
     velocity_unit: str = ""
+    in_pixels: str = ""
     seconds: str = ""
     pulse_microseconds: str = ""
     size: str = ""  # its groups multiply to the number of rows
@@ -23,6 +24,8 @@ class Dialect:
     y_down: bool = False
 
     def units(self, header: str) -> dict[str, str]:
+        if self.in_pixels and re.search(self.in_pixels, header):
+            return dict.fromkeys("xyz", "px") | dict.fromkeys("uvw", "px/frame")
         patterns = {"xyz": self.length_unit, "uvw": self.velocity_unit}
         found = {roles: _search(pattern, header) for roles, pattern in patterns.items()}
         return {role: groups[0] for roles, groups in found.items() if groups for role in roles}
@@ -55,19 +58,21 @@ DIALECTS = (
         signature=r"#DaVis",
         length_unit=r'#DaVis[^"\n]*"[^"]*"\s+"\[?([^"\]]+)',
         velocity_unit=r'#DaVis[^"\n]*(?:"[^"]*"\s+){5,}"\[?([^"\]\n]+)',
-        size=r"2D-vector \d+ (\d{1,9}) (\d{1,9})",
+        size=r"(?:2D-vector|vector field) \d+ (\d{1,9}) (\d{1,9})",
         unnamed=("x y u v", "x y z u v w"),
         zeros_invalid=True,
     ),
     Dialect(
-        "DaVis", signature=r'x \[\w+\]"?;.*Velocity [ux] \[|"Vx".*"(?:isValid|flag)"', zeros_invalid=True
+        "DaVis", signature=r'x \[\w+\]"?[;,\t].*Velocity [ux] \[|"Vx".*"(?:isValid|flag)"', zeros_invalid=True
     ),
     Dialect("DaVis", signature=r'TITLE\s*=\s*"B\d{4}', zeros_invalid=True),
     Dialect(
         "PIVlab",
         signature=r"PIVlab|Vector type \[-\]",
-        length_unit=r"\(px -> (m|px)\)",
-        velocity_unit=r"\(px/frame -> ([\w/]+)\)",
+        length_unit=r"(?:\(px -> |\bx \[)(m|px)[)\]]",
+        velocity_unit=r"(?:\(px/frame -> |\bu \[)([\w/]+)[)\]]",
+        # Without a calibration both factors are 1, and still claim to lead to metres.
+        in_pixels=r"\bx \[px\]|\(px -> m\): *1(?:\.0*)?,[^:\n]*: *-?1(?:\.0*)?(?![\d.eE])",
         unnamed=("x y u v", "x y u v vector_type"),
         y_down=True,
     ),
@@ -85,6 +90,7 @@ DIALECTS = (
         size=r"% Nodes:[\s,]*(\d{1,12})",
     ),
     Dialect("ParaView CSV", signature=r"Points[:_]0"),
+    Dialect("OpenFOAM raw", signature=r"# *\w+ +(?:POINT|FACE)_DATA", size=r"_DATA +(\d{1,12})"),
     Dialect("OpenPIV", signature=r"#\s*x\s+y\s+u\s+v\s+(?:flags|mask|sig2noise)"),
 )
 

@@ -2,21 +2,22 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 from ...errors import InputError
-from ..columns import role_of, split_label
+from ..columns import role_of
+from ..labels import NO_UNIT, UNIT, split_label
 from ..limits import MAX_COLUMNS, require_within
-from ..settings import Columns
 from .cells import count_numbers, is_comment, split_cells
+from .opening import open_text
 
 DELIMITERS = ("\t", ";", ",", "|", None)
 HEAD_LINES = 200
 LONGEST_LINE = 2**20
 SAMPLE_LINES = 6
-UNIT_CELL = re.compile(r"[\[(]?([mcuµ]?m|px|m?s)[\])]?")
+DAVIS_10_TITLE = re.compile(r'^DaVis [^"]*vector field[^"]*')  # it shares its line with the labels
 # Ways to cut a header that blanks alone do not, since its labels hold blanks too.
 LABEL_PATTERNS = (
     r"\S+(?: \S+)*",  # tabs or several blanks between labels
@@ -34,10 +35,6 @@ class Layout:
     first_row: int
 
 
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
-
-
 def read_head(path: Path) -> list[str]:
     with open_text(path) as file:
         head = [line for _ in range(HEAD_LINES) if (line := file.readline(LONGEST_LINE))]
@@ -50,7 +47,8 @@ def read_head(path: Path) -> list[str]:
     return [line.rstrip("\n") for line in head]
 
 
-def find_layout(head: list[str], named: Columns) -> Layout:
+def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
+    """A header is known by the usual names of columns, and by any further `names`."""
     sample = [line for line in head if re.search(r"\d", line) and not is_comment(line)][-SAMPLE_LINES:]
     delimiter = max(DELIMITERS, key=lambda delimiter: _plausibility(sample, delimiter))
     rows = [cells for line in sample if count_numbers(cells := split_cells(line, delimiter)) > 1]
@@ -62,12 +60,14 @@ def find_layout(head: list[str], named: Columns) -> Layout:
     require_within(width, MAX_COLUMNS, "columns")
 
     def is_row(line: str) -> bool:
-        return not is_comment(line) and count_numbers(split_cells(line, delimiter)) > 1
+        cells = split_cells(line, delimiter)
+        is_title = len(cells) > width and line.lstrip()[:1].isalpha()  # such as NACA 64 210
+        return not is_comment(line) and count_numbers(cells) > 1 and not is_title and not _are_units(cells)
 
     def labels_on(index: int) -> list[str]:
         return _split_header(head[index], delimiter, width)
 
-    names = {split_label(name)[0] for _, name in named if isinstance(name, str)}
+    names = {split_label(name)[0] for name in names}
     header, first_row, known = None, None, 1
     for index, line in enumerate(head):
         if is_row(line):
@@ -85,6 +85,8 @@ def find_layout(head: list[str], named: Columns) -> Layout:
     if header is None:  # unfamiliar names still make a header, so that the message can list them
         above = [index for index in range(first_row) if not is_comment(head[index])]
         header = next((index for index in reversed(above) if sum(map(bool, labels_on(index))) == width), None)
+        if header is not None and count_numbers(labels_on(header)[:1]):
+            return Layout(delimiter, None, width, 0, header)  # a row after all, if a faulty one
     if header is None:
         return Layout(delimiter, None, width, 0, first_row)
 
@@ -98,10 +100,16 @@ def find_layout(head: list[str], named: Columns) -> Layout:
     ):
         labels = ["", *labels]  # R leaves the column of row names without a label
     for index in range(header + 1, first_row):
-        if count_numbers(labels_on(index)) and not is_comment(head[index]):
+        cells = labels_on(index)
+        if _are_units(cells):
+            if len(cells) != len(labels) and (delimiter is None or any(cells[len(labels) :])):
+                raise InputError(f"line {index + 1} has {len(cells)} units for {len(labels)} columns")
+            labels = _with_units(labels, cells)
+        elif count_numbers(cells) and not is_comment(head[index]):
             first_row = index  # a row after all, if a faulty one
             break
-        labels = _with_units(labels, labels_on(index))
+        elif len(cells) == len(labels) and not is_comment(head[index]) and _may_be_units(cells):
+            labels = _with_units(labels, cells)
     return Layout(delimiter, labels, len(labels), header, first_row)
 
 
@@ -113,18 +121,33 @@ def _plausibility(sample: list[str], delimiter: str | None) -> float:
 
 
 def _split_header(line: str, delimiter: str | None, width: int) -> list[str]:
-    line = line.lstrip("#%!/ ")
+    line = DAVIS_10_TITLE.sub("", line.lstrip("#%!/ "))
     cuts = [split_cells(line, other) for other in (delimiter, *DELIMITERS)]
     cuts[1:1] = [re.findall(pattern, line) for pattern in LABEL_PATTERNS if len(line) < 200 * width]
     fitting = next((labels for labels in cuts if len(labels) == width), cuts[0])
     if delimiter is not None and len(cuts[0]) > 1:
         fitting = cuts[0]
-    return [label.strip("'\", ")[:200] for label in fitting]
+    # Quotes come in pairs; a lone mark is a prime, as in u'.
+    return [re.sub(r"^'(.*)'$", r"\1", label.strip('", '))[:200] for label in fitting]
 
 
-def _with_units(labels: list[str], below: list[str]) -> list[str]:
+def _are_units(cells: list[str]) -> bool:
+    """Whether most cells that say anything are familiar units, or stand in brackets."""
+    said = [cell for cell in cells if cell not in NO_UNIT]
+    units = sum(bool(UNIT.fullmatch(cell) or re.fullmatch(r"[\[(]\D.*[\])]", cell)) for cell in said)
+    return 2 * units > len(said) and not count_numbers(said)
+
+
+def _may_be_units(cells: list[str]) -> bool:
+    """Unfamiliar units are told from a row of descriptions by a familiar one, or by coming twice."""
+    words = [cell for cell in cells if re.search(r"\w", cell)]
+    return any(map(UNIT.fullmatch, words)) or len(set(words)) < len(words)
+
+
+def _with_units(labels: list[str], cells: list[str]) -> list[str]:
     """Joins a second header row that holds the units."""
-    if len(below) != len(labels) or not any(map(UNIT_CELL.fullmatch, below)):
-        return labels
-    pairs = zip(labels, (cell.strip("[]()") for cell in below), strict=True)
-    return [label if split_label(label)[1] else f"{label} [{unit}]" for label, unit in pairs]
+    units = [cell.strip("[]()") for cell in cells] + [""] * len(labels)
+    return [
+        label if split_label(label)[1] or not unit else f"{label} [{unit}]"
+        for label, unit in zip(labels, units, strict=False)
+    ]

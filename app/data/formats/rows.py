@@ -13,7 +13,8 @@ from ...arrays import Array
 from ...errors import InputError
 from ..columns import role_of
 from .cells import count_numbers, is_comment, split_cells, to_number, ungrouped
-from .layout import LONGEST_LINE, Layout, open_text
+from .layout import LONGEST_LINE, Layout
+from .opening import open_text
 
 CHUNK_CHARACTERS = 2**22
 STATUS_WORDS = {"valid": 0.0, "ok": 0.0}  # Dantec; any other word is a kind of rejection

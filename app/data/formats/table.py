@@ -1,13 +1,13 @@
 """What every reader returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from ...arrays import Array
-from ..columns import split_label
+from ..labels import split_label
 from .dialects import Dialect
 
 
@@ -19,6 +19,7 @@ class Table:
     units: dict[str, str | None]
     dialect: Dialect
     header: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)  # by role, as the file spells them
 
     @classmethod
     def of(
@@ -31,5 +32,6 @@ class Table:
             columns, units["t"] = columns | {"t": np.full(len(columns["x"]), time)}, "s"
         if (units.get("t") or "").lower() in ("frame", "frames"):
             columns = {"frame" if role == "t" else role: values for role, values in columns.items()}
+            labels = {**labels, "frame": labels.get("t", "")}
             del units["t"]
-        return cls(columns, units, dialect, header)
+        return cls(columns, units, dialect, header, labels)

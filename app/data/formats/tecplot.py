@@ -15,7 +15,7 @@ from ..limits import MAX_COLUMNS, MAX_FILES, MAX_VECTORS, require_within
 from ..settings import DataSettings
 from .cells import to_number
 from .dialects import identify
-from .layout import open_text
+from .opening import open_text
 from .table import Table
 
 QUOTED = r'"[^"\n]*"'

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..columns import find_columns
+from ..columns import find_columns, role_of
 from ..grid import Grid
 from ..limits import MAX_VECTORS, require_within
 from ..settings import DataSettings
@@ -21,11 +21,13 @@ COMSOL_TIME = re.compile(rf"@.*\b(?:t|Time)=({NUMBER})")
 
 
 def read_text(path: Path, head: list[str], settings: DataSettings, needed: Sequence[str]) -> list[Table]:
-    layout = find_layout(head, settings.columns)
+    layout = find_layout(head, [name for _, name in settings.columns if isinstance(name, str)])
     header = "\n".join(head[: layout.first_row])
     dialect = identify(header, "text table")
     known = [names.split() for names in dialect.unnamed if len(names.split()) == layout.width]
-    labels = layout.labels or (known[0] if known else None)
+    labels = layout.labels
+    if known and not any(map(role_of, labels or ())):  # PIVlab's line of file names has four cells too
+        labels = known[0]
     if labels is None and not any(name for _, name in settings.columns):
         rows = _load(path, layout, range(layout.width), dialect.rows(header))
         return [_unnamed_table(rows, dialect, header)]
@@ -43,9 +45,8 @@ def read_text(path: Path, head: list[str], settings: DataSettings, needed: Seque
         columns = {role: loaded[index] for role, index in found.items()}
         if time is not None:
             columns["t"] = np.full(len(columns["x"]), time)
-        tables.append(
-            Table.of(columns, {role: labels[index] for role, index in found.items()}, dialect, header)
-        )
+        names = {role: labels[index] or f"column {index + 1}" for role, index in found.items()}
+        tables.append(Table.of(columns, names, dialect, header))
     return tables
 
 
@@ -81,7 +82,8 @@ def _unnamed_table(rows: Array, dialect: Dialect, header: str) -> Table:
     columns = dict(zip("xyuv", rows.T, strict=False))
     if masks := [column for column in rows.T[4:6] if np.isin(column, (0, 1, 2, 3)).all()]:
         columns["mask"] = np.max(masks, axis=0)
-    return Table.of(columns, {}, dialect if dialect.signature else Dialect("OpenPIV, no header"), header)
+    labels = {role: f"column {number}" for number, role in enumerate("xyuv", 1)}
+    return Table.of(columns, labels, dialect if dialect.signature else Dialect("OpenPIV, no header"), header)
 
 
 def _is_one_gridded_frame(rows: Array) -> bool:
