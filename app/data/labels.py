@@ -4,17 +4,20 @@ import re
 from functools import lru_cache
 
 # These say what looks like a unit; units.py says what it is worth. U+FFFD is a byte that did not decode.
-PREFIX = r"(?:[kcmnuµμ\ufffd]|milli|centi|micro)?"
-LENGTH = rf"{PREFIX}(?:m|meters?|metres?)|microns?|in|inch|inches|ft|feet|px|pix|pixels?"
+PREFIX = r"(?:[kdcmnuµμ\ufffd]|milli|centi|micro)?"
+LENGTH = rf"{PREFIX}(?:m|meters?|metres?)|microns?|in|inch|inches|ft|feet|yd|px|pix|pixels?"
 TIME = rf"{PREFIX}(?:s|secs?|seconds?)"
-SPEED = rf"(?:{LENGTH})(?:(?: ?/ ?|_|[ _]per[ _]|p)(?:{TIME}|min|h|frame|dt)|[ .*·_]?s(?:\^|\*\*)?(?:-1|⁻¹))"
+PER = r"(?: ?/ ?|_|[ _]per[ _]|p)"
+SPEED = rf"knots?|(?:{LENGTH})(?:{PER}(?:{TIME}|min|h|frame|dt)|[ .*·_]?s(?:\^|\*\*)?(?:-1|⁻¹))"
 UNIT = re.compile(rf"{SPEED}|{LENGTH}|{TIME}|[hkm]?pa|m?bar|psi|deg|degrees?|°|rad|radians?", re.I)
 NO_UNIT = ("", "-", "1")
 PIXELS = re.compile(r"\b(px|pix|pixels?)\b", re.I)
 
 BRACKETS = re.compile(r"\[(?![ijk]\])([^\]]*)\]|\(([^)]*)\)")
-BARE_UNIT = re.compile(rf"([^/]+?)[ _/,]+(?:in )?({UNIT.pattern}|(?<=/)min)", re.I)
-DECORATION = re.compile(r"_(test|train|star|true|ref|exact|data)$|/.+", re.I)
+BARE_UNIT = re.compile(
+    rf"([^/]+?)[ _/,]+(?:in )?({UNIT.pattern}|(?<=/)min|(?<=time[_ ])min|(?<=t/)h|(?<=time[_/ ])h)", re.I
+)
+DECORATION = re.compile(r"_(test|train|star|true|ref|exact|data)$|/.+|\*$", re.I)
 # Other marks make another quantity: u' is a fluctuation, |V| a speed, u^2 a square and u+ in wall units.
 SEPARATORS = re.compile(r"[\s_\-.,:;/?\[\]<>⟨⟩{}$]")
 

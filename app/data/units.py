@@ -29,7 +29,7 @@ PER_FRAME = re.compile(r"\s*/\s*(frame|dt)$", re.I)
 # Pint evaluates arithmetic, so only words and one-digit powers may reach it.
 PLAIN_UNIT = re.compile(r"(?:[^\W\d]+(?:\*\*-?\d)?(?:[ /*]+|$)){1,4}")
 RESPELLINGS = {
-    "[{}]": "",
+    r"[{}]|\.$": "",
     "−": "-",
     "°": "deg",
     r"(?<=\w)[.·⋅_](?=[^\W\d])": " ",  # m.s-1

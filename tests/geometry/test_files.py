@@ -26,6 +26,7 @@ def rows(template, values=DIAMOND):
         "x;y\n" + rows("{};{}").replace(".", ","),
         "x,y\n" + rows("{},{}").replace("-", "−"),
         "NACA 64 210\n" + rows("{} {}"),
+        "NACA 2412\n63 412 with flap\n" + rows("{} {}"),
         "CLARK (smoothed)\n" + rows("{} {}"),
         rows("{}\t{}"),
     ],

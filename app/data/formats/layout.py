@@ -54,15 +54,19 @@ def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
     rows = [cells for line in sample if count_numbers(cells := split_cells(line, delimiter)) > 1]
     if not rows:
         raise InputError(
-            "no rows of numbers" + f" in the first {HEAD_LINES} lines" * (len(head) == HEAD_LINES)
+            "no rows of two or more numbers" + f" in the first {HEAD_LINES} lines" * (len(head) == HEAD_LINES)
         )
     width = Counter(map(len, rows)).most_common(1)[0][0]
     require_within(width, MAX_COLUMNS, "columns")
 
     def is_row(line: str) -> bool:
         cells = split_cells(line, delimiter)
-        is_title = len(cells) > width and line.lstrip()[:1].isalpha()  # such as NACA 64 210
-        return not is_comment(line) and count_numbers(cells) > 1 and not is_title and not _are_units(cells)
+        return not is_comment(line) and count_numbers(cells) > 1 and not (is_title(line) or _are_units(cells))
+
+    def is_title(line: str) -> bool:
+        """An airfoil's name may hold numbers, as `NACA 64 210` does."""
+        cells = split_cells(line, delimiter)
+        return len(cells) > width and (cells[0][:1].isalpha() or sum(map(str.isalpha, cells)) > 1)
 
     def labels_on(index: int) -> list[str]:
         return _split_header(head[index], delimiter, width)
@@ -99,17 +103,22 @@ def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
         and head[header][0] == '"'
     ):
         labels = ["", *labels]  # R leaves the column of row names without a label
-    for index in range(header + 1, first_row):
+    familiar, unfamiliar = [], []
+    for index in range(max(header - 1, 0), first_row):
         cells = labels_on(index)
-        if _are_units(cells):
+        if _are_units(cells) and (index > header or (index < header and len(cells) == len(labels))):
             if len(cells) != len(labels) and (delimiter is None or any(cells[len(labels) :])):
                 raise InputError(f"line {index + 1} has {len(cells)} units for {len(labels)} columns")
-            labels = _with_units(labels, cells)
-        elif count_numbers(cells) and not is_comment(head[index]):
+            familiar.append(cells)
+        elif index <= header or is_comment(head[index]) or (known == 1 and is_title(head[index])):
+            continue
+        elif count_numbers(cells):
             first_row = index  # a row after all, if a faulty one
             break
-        elif len(cells) == len(labels) and not is_comment(head[index]) and _may_be_units(cells):
-            labels = _with_units(labels, cells)
+        elif len(cells) == len(labels) and _may_be_units(cells):
+            unfamiliar.append(cells)
+    for cells in familiar or unfamiliar:
+        labels = _with_units(labels, cells)
     return Layout(delimiter, labels, len(labels), header, first_row)
 
 
