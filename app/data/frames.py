@@ -35,6 +35,7 @@ class Piece:
     rows: int
     rejected: Counter[str]
     findings: list[Finding]
+    epoch: str
 
 
 def converted(table: Table, settings: DataSettings) -> tuple[dict[str, Array], Conversion]:
@@ -72,7 +73,19 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
         points, velocity = np.delete(points, copies, axis=0), np.delete(velocity, copies, axis=0)
     rejected = Counter(counts | {"duplicate": len(copies)})
     labels = {role: table.labels.get(role, "") for role in table.columns}
-    return Piece(path, table.dialect, points, velocity, clock, labels, units, len(valid), rejected, findings)
+    return Piece(
+        path,
+        table.dialect,
+        points,
+        velocity,
+        clock,
+        labels,
+        units,
+        len(valid),
+        rejected,
+        findings,
+        table.epoch,
+    )
 
 
 def _third_dimension(path: Path, columns: dict[str, Array]) -> list[Finding]:

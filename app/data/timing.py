@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from .findings import Finding
+from .formats import naming
 from .frames import Piece
 from .numbering import frame_numbers, in_order
 from .settings import DataSettings
@@ -14,6 +15,7 @@ from .settings import DataSettings
 
 def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
     """Writes times into the pieces. Without a needed interval they stay frame numbers, and a finding asks."""
+    _count_from_one_epoch(pieces)
     stamps = np.unique(np.concatenate([distinct_times(piece) for piece in pieces]))
     files = {path: list(group) for path, group in groupby(pieces, key=lambda piece: piece.path)}
     # Exporters that know no time stamp every file alike.
@@ -38,6 +40,27 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
         message = "The files hold no times; set data.frame_interval, the time from one frame to the next."
         findings.append(Finding("frame_interval", "refused", message))
     return findings
+
+
+def _count_from_one_epoch(pieces: list[Piece]) -> None:
+    """Files that count from different dates are all counted from the earliest of those dates."""
+    if len({piece.epoch for piece in pieces}) == 1:
+        return
+    import pandas as pd
+
+    dates = [pd.to_datetime(piece.epoch, utc=True, errors="coerce") for piece in pieces]
+    for piece, date in zip(pieces, dates, strict=True):
+        if pd.isna(date):
+            with naming(piece.path):
+                raise InputError(
+                    f"its times count from '{piece.epoch[:40] or 'no date'}', which cannot be set against "
+                    "the other files' dates; give each time a unit such as 'seconds since 2024-05-01 10:00:00'"
+                )
+    earliest = min(dates)
+    for piece, date in zip(pieces, dates, strict=True):
+        offset = (date - earliest) / pd.Timedelta(seconds=1)
+        # Rounding to nanoseconds gives a frame that two files share the same time in both.
+        piece.points[:, 0] = np.round(piece.points[:, 0] + offset, 9)
 
 
 def distinct_times(piece: Piece) -> Array:

@@ -20,6 +20,7 @@ class Table:
     dialect: Dialect
     header: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)  # by role, as the file spells them
+    epoch: str = ""  # the date that t counts from, if the file states one
 
     @classmethod
     def of(
