@@ -92,7 +92,8 @@ def _read_pieces(files: list[Path], settings: DataSettings) -> list[Piece]:
                 _require_alike(pieces[0], pieces[-1])
                 total += pieces[-1].rows
                 require_within(total, MAX_VECTORS, "vectors up to this file")
-            if len(tables) == 1 and len(files) > 1:
+            # A binary file shows for itself if it is cut, and may well hold fewer frames than the others.
+            if len(tables) == 1 and len(files) > 1 and path.suffix.lower() not in BINARY_READERS:
                 lengths.add(path, tables[0].columns["x"], tables[0].columns["y"])
     lengths.require_complete()
     return pieces

@@ -54,7 +54,7 @@ def _count_from_one_epoch(pieces: list[Piece]) -> None:
             with naming(piece.path):
                 raise InputError(
                     f"its times count from '{piece.epoch[:40] or 'no date'}', which cannot be set against "
-                    "the other files' dates; give each time a unit such as 'seconds since 2024-05-01 10:00:00'"
+                    "the other files' dates; give times a unit such as 'seconds since 2024-05-01 10:00:00'"
                 )
     earliest = min(dates)
     for piece, date in zip(pieces, dates, strict=True):
