@@ -1,60 +1,102 @@
-"""Tecplot ASCII, as solvers, DaVis, TSI Insight and PIVlab write it: POINT or BLOCK, one zone or many."""
+"""Tecplot ASCII, as solvers, DaVis, TSI Insight and PIVlab write it: its records, and its zones as frames."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import prod
 from pathlib import Path
 
 import numpy as np
 
-from ...arrays import Array
 from ...errors import InputError
 from ..columns import find_columns
+from ..labels import split_label
 from ..limits import MAX_COLUMNS, MAX_FILES, MAX_VECTORS, require_within
 from ..settings import DataSettings
 from .cells import to_number
 from .dialects import identify
 from .opening import open_text
 from .table import Table
+from .tecplot_zones import COMMENT, Zone
 
-QUOTED = r'"[^"\n]*"'
-VARIABLES = re.compile(
-    rf"\bVARIABLES\s*=((?:{QUOTED}|(?!\b(?:ZONE|\w*AUXDATA|TITLE|FILETYPE)\b)[^\"])*+)", re.I
-)
+QUOTED = r'"(?:[^"\n\\]|\\"(?![\s,]*$)|\\)*+"'  # a title may hold \", and a path may end in a backslash
+RECORDS = "ZONE|TITLE|VARIABLES|FILETYPE|TEXT|GEOMETRY|CUSTOMLABELS|DATASETAUXDATA|VARAUXDATA"
+VARIABLES = re.compile(rf"\bVARIABLES\s*=((?:{QUOTED}|(?!\b(?:{RECORDS}|AUXDATA)\b)[^\"])*+)", re.I | re.M)
+VARIABLE_UNIT = re.compile(r'\bVARAUXDATA\s+([0-9]{1,9})\s+(?:\w+\.)?UNITS?\s*=\s*"([^"\n]+)"', re.I)
 NUMBERS_START = re.compile(r"^[ \t]*(?:[-+.\d]|nan\b)", re.I | re.M)
-NUMBERS_END = re.compile(r"\n[ \t]*(?:ZONE|TITLE|VARIABLES|TEXT|GEOMETRY|DATASETAUXDATA)\b", re.I)
-PARAMETER = re.compile(rf"\b(\w+)\s*=\s*({QUOTED}|\([^)]*\)|[^\s,]+)")
-COMMENT = re.compile(r"^[ \t]*#.*", re.M)
+NUMBERS_END = re.compile(rf"\n[ \t]*(?:{RECORDS})\b", re.I)
+# The last but one choice is a number with a decimal comma.
+PARAMETER = re.compile(r"\b([\w.]+)\s*=\s*(\([^)]*\)|\[[^\]]*\]|-?\d+,\d[^\s,]*|[^\s,]+)")
 
 
 def is_tecplot(head: list[str]) -> bool:
-    return any(re.match(r"\s*(TITLE\s*=.*)?VARIABLES\s*=", line[:2000], re.I) for line in head[:100])
+    start = re.compile(r"\s*((TITLE|FILETYPE)\s*=.*)?VARIABLES\s*=", re.I)
+    return any(start.match(line[:2000]) for line in head)
 
 
 def read_tecplot(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
     with open_text(path) as file:
         records = list(_records(file.read()))
-    header = records[0][0] if records else ""
-    if not (variables := VARIABLES.search(COMMENT.sub("", header))):
-        raise InputError("no numbers below the Tecplot header")
-    labels = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,\']+)', variables[1])]
-    require_within(len(labels), MAX_COLUMNS, "variables")
-    require_within(len(records), MAX_FILES, "zones")
-    found = find_columns(labels, settings.columns, needed)
+    header = records[0][0]
     dialect = identify(header, "Tecplot")
+    units = {
+        int(number) - 1: unit for heading, _ in records for number, unit in VARIABLE_UNIT.findall(heading)
+    }
 
-    zones: list[list[Array]] = []
-    tables = []
+    labels: list[str] = []
+    zones: list[Zone] = []
+    tables: dict[Zone, Table] = {}
+    total = 0
     for heading, numbers in records:
-        zone = re.split(r"\bZONE\b", re.sub(QUOTED, _keep_numeric, COMMENT.sub("", heading)), flags=re.I)[1:]
-        parameters = {key.upper(): value.upper() for key, value in PARAMETER.findall(" ".join(zone))}
-        zones.append(_zone_columns(parameters, numbers, len(labels), zones))
-        columns = {role: zones[-1][index] for role, index in found.items()}
-        if "t" not in columns and "SOLUTIONTIME" in parameters:
-            columns["t"] = np.full(len(columns["x"]), _numbers(parameters["SOLUTIONTIME"] + " nan", 2)[0])
-        tables.append(Table.of(columns, {role: labels[i] for role, i in found.items()}, dialect, header))
-    return _number_frames(tables)
+        # Files that were joined end to end each list their variables.
+        if listed := VARIABLES.search(COMMENT.sub("", heading)):
+            labels = _labels(listed[1], units)
+            found = find_columns(labels, settings.columns, needed)
+        headings = _zone_headings(heading) or [{}] * (heading is header)
+        if not labels or (heading is header and not numbers):
+            raise InputError("no numbers below the Tecplot header")
+        for place, parameters in enumerate(headings, 1):
+            # A zone that shares all its variables has no numbers.
+            zone = Zone.read(parameters, numbers if place == len(headings) else "", len(labels), zones)
+            zones.append(zone)
+            require_within(len(zones), MAX_FILES, "zones")
+            columns = zone.at_one_place(found)
+            if not set(needed) <= set(columns):
+                continue
+            total += len(columns["x"])
+            require_within(total, MAX_VECTORS, "vectors")
+            if "t" not in columns and (time := _time(zone)) is not None:
+                columns["t"] = np.full(len(columns["x"]), time)
+            tables[zone] = Table.of(columns, {role: labels[i] for role, i in found.items()}, dialect, header)
+    if not tables:
+        raise InputError(f"in every zone one of {', '.join(needed)} is passive, and so has no values")
+    return _number_frames([tables[zone] for zone in _without_static(list(tables))])
+
+
+def _records(text: str) -> Iterator[tuple[str, str]]:
+    """Each heading comes with the numbers below it. The last has none."""
+    position = 0
+    while start := NUMBERS_START.search(text, position):
+        end = NUMBERS_END.search(text, start.start())
+        stop = end.start() if end else len(text)
+        yield text[position : start.start()], text[start.start() : stop]
+        position = stop
+    yield text[position:], ""
+
+
+def _labels(listing: str, units: dict[int, str]) -> list[str]:
+    labels = ["".join(forms) for forms in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,]+)""", listing)]
+    require_within(len(labels), MAX_COLUMNS, "variables")
+    return [
+        f"{label} [{units[index]}]" if index in units and not split_label(label)[1] else label
+        for index, label in enumerate(labels)
+    ]
+
+
+def _zone_headings(heading: str) -> list[dict[str, str]]:
+    """Each zone that the heading opens has its parameters in capitals."""
+    plain = re.sub(QUOTED, _keep_numeric, COMMENT.sub("", heading), flags=re.M).upper()
+    plain = re.sub(r"\bAUXDATA\s+", "AUXDATA.", plain)  # a user's own name must not pass for a keyword
+    return [dict(PARAMETER.findall(zone)) for zone in re.split(r"\bZONE\b(?!\s*=)", plain)[1:]]
 
 
 def _keep_numeric(quoted: re.Match[str]) -> str:
@@ -62,88 +104,20 @@ def _keep_numeric(quoted: re.Match[str]) -> str:
     return quoted[0].strip('"') if to_number(quoted[0].strip('"')) is not None and quoted[0] != '""' else '""'
 
 
-def _records(text: str) -> Iterator[tuple[str, str]]:
-    """Each heading with the numbers below it."""
-    position = 0
-    while start := NUMBERS_START.search(text, position):
-        end = NUMBERS_END.search(text, start.start())
-        stop = end.start() if end else len(text)
-        heading = text[position : start.start()]
-        if position == 0 or re.search(r"\bZONE\b", heading, re.I):
-            yield heading, text[start.start() : stop]
-        position = stop
+def _time(zone: Zone) -> float | None:
+    if (written := zone.parameters.get("SOLUTIONTIME")) is None:
+        written = zone.parameters.get("AUXDATA.COMMON.TIME", '""')
+        return to_number(written)
+    if (time := to_number(written)) is None:
+        raise InputError(f"a zone's SOLUTIONTIME, '{written[:40]}', is not a number")
+    return time
 
 
-def _zone_columns(
-    parameters: dict[str, str], text: str, width: int, earlier: list[list[Array]]
-) -> list[Array]:
-    if "CELLCENTERED" in parameters.get("VARLOCATION", "") or "PASSIVEVARLIST" in parameters:
-        raise InputError("a zone has cell-centred or passive variables; export every variable at the nodes")
-    shared = _shared_columns(parameters.get("VARSHARELIST", ""), width, earlier)
-    own = width - len(shared)
-    nodes = [parameters[key] for key in ("N", "NODES") if key in parameters]
-    sizes = nodes[:1] or [parameters[key] for key in "IJK" if key in parameters]
-    if not own or not all(re.fullmatch(r"[0-9]{1,15}", size) for size in sizes):
-        raise InputError(
-            f"a zone has no variables of its own, or an unreadable size ({' by '.join(sizes)[:60]})"
-        )
-    declared = prod(map(int, sizes))
-    require_within(declared, MAX_VECTORS, "points in a zone")
-    values = _numbers(text, declared * own if sizes else len(text))
-    count = declared if sizes else -(-len(values) // own)
-    # Only a mesh's connectivity may follow the values.
-    if len(values) < count * own or (len(values) > count * own and not nodes):
-        raise InputError(
-            f"a zone of {count:,} points and {own} variables needs {count * own:,} numbers but has "
-            f"{len(values):,}; the file is cut short or its header is wrong"
-        )
-    if any(len(column) != count for column in shared.values()):
-        raise InputError("a zone shares variables with a zone of another size")
-    values = values[: count * own]
-    packing = parameters.get("DATAPACKING") or parameters.get("F") or _packing_of(text, own)
-    columns = iter(values.reshape(own, count) if "BLOCK" in packing else values.reshape(count, own).T)
-    return [shared[index] if index in shared else next(columns) for index in range(width)]
-
-
-def _packing_of(text: str, width: int) -> str:
-    """The default was POINT in older Tecplot and is BLOCK now, so let the first line tell."""
-    return (
-        "POINT" if len(text[: 100 * width].partition("\n")[0].replace(",", " ").split()) == width else "BLOCK"
-    )
-
-
-def _shared_columns(listing: str, width: int, earlier: list[list[Array]]) -> dict[int, Array]:
-    """From `([1-2]=1, [3])`: variables taken from zone 1, and from the zone before."""
-    shared = {}
-    for spans, zone in re.findall(r"\[([^\]]*)\](?:\s*=\s*([0-9]{1,9}))?", listing):
-        source = int(zone or len(earlier))
-        if not 1 <= source <= len(earlier):
-            raise InputError(f"a zone shares variables with zone {source}, which does not come before it")
-        for first, last in re.findall(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", spans):
-            for index in range(max(int(first) - 1, 0), min(int(last or first), width)):
-                shared[index] = earlier[source - 1][index]
-    return shared
-
-
-def _numbers(text: str, most_repeats: int) -> Array:
-    if "#" in text:
-        text = COMMENT.sub("", text)
-    decimal_commas = "." not in text and re.search(r"\d,\d+[ \t]+-?\d", text[:2000])
-    tokens = text.replace(",", "." if decimal_commas else " ").split()
-    try:
-        return np.array(tokens, float)
-    except ValueError:
-        pass
-    counts, values = [], []
-    for token in tokens:  # `3*0.5` is 0.5 three times
-        repeat = re.fullmatch(r"([0-9]{1,9})\*(.+)", token)
-        if (value := to_number(repeat[2] if repeat else token)) is None:
-            raise InputError(f"'{token[:40]}' among a zone's values is not a number")
-        counts.append(int(repeat[1]) if repeat else 1)
-        values.append(value)
-    if sum(counts) - len(counts) > most_repeats:
-        raise InputError("a zone repeats more values than its header declares")
-    return np.repeat(values, counts)
+def _without_static(zones: list[Zone]) -> list[Zone]:
+    """Beside zones that follow time, one without a time or of strand 0 is an outline, a grid or a mean."""
+    timed = [zone for zone in zones if _time(zone) is not None]
+    stranded = [zone for zone in timed if zone.parameters.get("STRANDID") != "0"]
+    return stranded or timed or zones
 
 
 def _number_frames(tables: list[Table]) -> list[Table]:
