@@ -8,19 +8,25 @@ from ...errors import InputError
 from ..findings import printable
 from ..limits import MAX_FILE_BYTES, require_within
 from ..settings import DataSettings
-from .containers import read_mat, read_netcdf, read_npz
+from .containers import read_hdf5, read_netcdf, read_npz
 from .layout import read_head
+from .matlab import read_mat
+from .memory import tables_of
 from .table import Table
 from .tecplot import is_tecplot, read_tecplot
 from .text import read_text
-from .vtk import read_vtk
+from .vtk import MESH_SUFFIXES, read_pvd, read_vtk
+
+__all__ = ["SUFFIXES", "naming", "read_tables", "tables_of"]
 
 BINARY_READERS = (
     {".npz": read_npz, ".mat": read_mat}
     | dict.fromkeys([".nc", ".nc4", ".cdf"], read_netcdf)
-    | dict.fromkeys([".vtk", ".vti", ".vtr", ".vts", ".vtu", ".vtp"], read_vtk)
+    | dict.fromkeys([".h5", ".hdf5"], read_hdf5)
+    | dict.fromkeys(MESH_SUFFIXES, read_vtk)
+    | {".pvd": read_pvd}
 )
-SUFFIXES = {*BINARY_READERS, ".csv", ".tsv", ".txt", ".dat", ".vec", ".tec"}
+SUFFIXES = {*BINARY_READERS, ".csv", ".tsv", ".txt", ".dat", ".vec", ".tec", ".tp", ".gz"}
 EXPORT_INSTEAD = {
     "DaVis's own format; export it as text or Tecplot": (".vc7", ".im7", ".set"),
     "binary Tecplot; export it as ASCII": (".plt", ".szplt"),

@@ -1,116 +1,149 @@
-"""Flattens named arrays, gridded or scattered, into a table: works out which axis is which."""
+"""Flattens named arrays, gridded or scattered, into a table. Only those that have a role are loaded."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from math import prod
+from typing import Any, Self
 
 import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..columns import FLAGS, find_columns, role_of, split_label
+from ..columns import find_columns, role_of
+from ..labels import split_label
 from ..limits import MAX_VECTORS, require_within
 from ..settings import DataSettings
+from .axes import TIME_FIRST, align_by_name, align_by_size
 from .dialects import Dialect
 from .table import Table
 
-# Orders of axes; n runs over scattered points. Where sizes leave a choice, the first that fits wins.
-TIME_FIRST = ("n", "yx", "xy", "tn", "nt", "tyx", "txy", "yxt", "xyt", "zyx", "xyz", "tzyx", "xyzt")
-TIME_LAST = ("n", "yx", "xy", "nt", "tn", "yxt", "xyt", "tyx", "txy", "yxz", "yxzt", "xyzt")
-# Arrays that hold several components, such as Raissi's X_star and U_star.
+# These arrays may hold several components, as Raissi's X_star and U_star do.
 STACKED = dict.fromkeys(["x", "xy", "points", "coordinates", "coords", "positions"], "xyz") | dict.fromkeys(
     ["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw"
 )
 
 
-def is_wanted(label: str, settings: DataSettings) -> bool:
-    """Whether a variable is worth loading."""
-    name = split_label(label)[0]
-    named = [split_label(given)[0] for _, given in settings.columns if isinstance(given, str)]
-    return bool(role_of(label)) or name in STACKED or name in named
+@dataclass(frozen=True)
+class Variable:
+    """A variable describes an array, so that it can be chosen and measured before it is loaded."""
+
+    shape: tuple[int, ...]
+    load: Callable[[], Any]
+    unit: str = ""
+    dimensions: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, values: Any) -> Self:
+        """The variable holds values that are in memory already."""
+        return cls(np.shape(values), lambda: values)
 
 
-def require_loadable(name: str, shape: Sequence[int]) -> None:
-    require_within(prod(shape), 3 * MAX_VECTORS, f"values in '{name}'")
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Libraries meet a damaged file with exceptions of any type."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(f"cut short, damaged or not {kind} ({cause})") from None
 
 
-def assign_roles(
-    arrays: dict[str, Array], others: Sequence[str], settings: DataSettings, needed: Sequence[str]
-) -> tuple[dict[str, Array], dict[str, str]]:
-    """The arrays and their labels by role. `others` are the names that were not loaded."""
-    arrays = _unstack(arrays, settings)
-    labels = sorted([*arrays, *others])
-    found = {role: labels[index] for role, index in find_columns(labels, settings.columns, needed).items()}
-    for label in found.values():
-        if label not in arrays or arrays[label].dtype.kind not in "biuf" or not arrays[label].size:
-            raise InputError(f"'{label}' does not hold real numbers")
-    return {role: arrays[label] for role, label in found.items()}, found
+def stated_unit(attributes: Mapping[Any, Any]) -> str:
+    """The unit is an attribute named `units` or `unit`, which HDF5 may hold as bytes or as a list of one."""
+    stated = [value for name, value in attributes.items() if str(name).lower() in ("units", "unit")]
+    words = np.ravel(stated[0]) if stated and stated[0] is not None else ()
+    return " ".join(word.decode(errors="replace") if isinstance(word, bytes) else str(word) for word in words)
 
 
-def flatten(arrays: dict[str, Array], labels: dict[str, str], dialect: Dialect, header: str = "") -> Table:
-    """A table from arrays that broadcast against each other."""
+def tabulate(
+    variables: Mapping[str, Variable],
+    settings: DataSettings,
+    needed: Sequence[str],
+    dialect: Dialect,
+    orders: Sequence[str] = TIME_FIRST,
+    header: str = "",
+) -> Table:
+    """The table holds the variables that have a role. Axes without names follow one of `orders`."""
+    variables = _unstack(variables, settings)
+    # The order in which arrays were saved says nothing about them, unless the settings count on it.
+    counted = any(isinstance(column, int) for _, column in settings.columns)
+    names = list(variables) if counted else sorted(variables)
+    found = {role: names[index] for role, index in find_columns(names, settings.columns, needed).items()}
+    for name in found.values():
+        require_within(prod(variables[name].shape), MAX_VECTORS, f"values in '{name}'")
+
+    arrays, labels, epoch = {}, {}, ""
+    for role, name in found.items():
+        values, unit = np.ma.asarray(variables[name].load()), variables[name].unit.strip("[] ")
+        if role == "t":
+            values, unit, epoch = _elapsed(values, unit)
+        if values.dtype.kind not in "biuf" or not values.size:
+            raise InputError(f"'{name}' does not hold real numbers")
+        arrays[role] = np.ma.filled(values.astype(np.float64, copy=False), np.nan)
+        labels[role] = f"{name} [{unit}]" if unit else name
+
+    dimensions = {role: own for role in found if (own := variables[found[role]].dimensions) is not None}
+    if len(dimensions) == len(arrays):
+        arrays = align_by_name(arrays, dimensions)
+    else:
+        arrays = align_by_size(arrays, orders, settings)
     shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
     require_within(prod(shape), MAX_VECTORS, "vectors")
-    columns = {
-        role: np.broadcast_to(array.astype(np.float64), shape).ravel() for role, array in arrays.items()
-    }
-    return Table.of(columns, labels, dialect, header)
+    columns = {role: np.broadcast_to(array, shape).ravel() for role, array in arrays.items()}
+    return replace(Table.of(columns, labels, dialect, header), epoch=epoch)
 
 
-def align(arrays: dict[str, Array], orders: Sequence[str], settings: DataSettings) -> dict[str, Array]:
-    """Reshapes arrays with unnamed axes so that they broadcast, with time as the first axis."""
-    arrays = {role: array.squeeze() for role, array in arrays.items()}
-    field = next((arrays[role] for role in "uvp" if role in arrays), arrays["x"])
-    for order in [settings.axes] if settings.axes else orders:
-        if (
-            len(order) != max(field.ndim, 1)
-            or len(set(order)) < len(order)
-            or ("z" in order and "z" not in arrays)
-        ):
-            continue
-        sizes = dict(zip(order, field.shape or (1,), strict=True))
-        fitted = {role: _fit(role, array, sizes) for role, array in arrays.items()}
-        aligned = {role: array for role, array in fitted.items() if array is not None}
-        if len(aligned) < len(arrays):
-            continue
-        if "t" not in order:
-            return aligned
-        if "t" not in aligned and "frame" not in aligned:
-            aligned["frame"] = np.arange(sizes["t"]).reshape([-1 if axis == "t" else 1 for axis in order])
-        return {role: np.moveaxis(array, order.index("t"), 0) for role, array in aligned.items()}
-    shapes = ", ".join(f"{role} {array.shape}" for role, array in arrays.items())
-    raise InputError(
-        f"the shapes do not fit together: {shapes}" + (" with data.axes" if settings.axes else "")
-    )
+def _elapsed(times: np.ma.MaskedArray, unit: str) -> tuple[np.ma.MaskedArray, str, str]:
+    """Times become numbers, with their unit and the date that they count from, if they have one."""
+    unit, _, epoch = unit.partition(" since ")
+    if times.dtype.kind == "M" and times.size:
+        start = np.nanmin(times.data)
+        times, epoch = np.ma.asarray(times.data - start), str(start)
+    if times.dtype.kind == "m":
+        times, unit = np.ma.asarray(times.data / np.timedelta64(1, "s")), "s"
+    return times, unit.strip(), epoch.strip()
 
 
-def _fit(role: str, array: Array, sizes: dict[str, int]) -> Array | None:
-    """The array with an axis for each of `sizes`, if its shape suits its role."""
-    everything = "".join(sizes)
-    space = everything.replace("t", "")
-    if role in ("t", "frame"):
-        choices = [everything, "t" if "t" in sizes else ""]
-    elif role in ("x", "y", "z"):
-        choices = [everything, space, role, "" if role == "z" else role]
-    else:
-        choices = [everything, space] if role in FLAGS else [everything]
-    for axes in choices:
-        if set(axes) <= set(sizes) and array.shape == tuple(sizes[axis] for axis in axes if sizes[axis] > 1):
-            return array.reshape([size if axis in axes else 1 for axis, size in sizes.items()])
-    return None
-
-
-def _unstack(arrays: dict[str, Array], settings: DataSettings) -> dict[str, Array]:
-    present = {role_of(label) for label in arrays} | {role for role, name in settings.columns if name}
-    unstacked: dict[str, Array] = {}
-    for label, array in arrays.items():
+def _unstack(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
+    present = {role_of(name) for name in variables} | {role for role, name in settings.columns if name}
+    unstacked = {}
+    for label, variable in variables.items():
         name, unit = split_label(label)
-        components = STACKED.get(name, "")
-        axes = [
-            axis for size in (2, 3) for axis in (1, -1, 0) if array.ndim > 1 and array.shape[axis] == size
-        ]
-        if components and components[1] not in present and axes:
-            parts = zip(components, np.moveaxis(array, axes[0], 0), strict=False)
-            unstacked |= {f"{role} [{unit}]" if unit else role: part for role, part in parts}
-        else:
-            unstacked[label] = array
+        roles, axis = STACKED.get(name), _component_axis(variable)
+        if roles is None or roles[1] in present or axis is None:
+            unstacked[label] = variable
+            continue
+        shape, dimensions = variable.shape, variable.dimensions
+        whole = cache(variable.load)
+        for index, role in enumerate(roles[: shape[axis]]):
+            unstacked[role] = Variable(
+                shape[:axis] + shape[axis + 1 :],
+                partial(_component, whole, axis, index),
+                variable.unit or unit or "",
+                dimensions and dimensions[:axis] + dimensions[axis + 1 :],
+            )
     return unstacked
+
+
+def _component_axis(variable: Variable) -> int | None:
+    shape, dimensions = variable.shape, variable.dimensions
+    axes = (1, len(shape) - 1, 0) if len(shape) > 1 else ()
+    free = [axis for axis in axes if not (dimensions and role_of(dimensions[axis]))]
+    return next((axis for size in (2, 3) for axis in free if shape[axis] == size), None)
+
+
+def _component(load: Callable[[], Any], axis: int, index: int) -> Array:
+    return np.moveaxis(np.ma.asarray(load()), axis, 0)[index]
+
+
+def holds_velocity(name: str, settings: DataSettings) -> bool:
+    """The array of this name is u, or holds u among its components."""
+    if isinstance(settings.columns.u, str):
+        return settings.columns.u.partition(":")[0] == name
+    return role_of(name) == "u" or STACKED.get(split_label(name)[0]) == "uvw"
