@@ -54,6 +54,13 @@ def test_rival_sets_are_refused_until_one_is_chosen(write, rival):
     np.testing.assert_array_equal(table(read(path, columns={"u": first})), ROWS)
 
 
+def test_a_meshgrid_is_no_rival_to_its_axes(tmp_path):
+    x, y = np.arange(4) + 0.5, np.arange(3) - 1.25
+    grids = dict(zip("XYuv", ROWS.T.reshape(4, 3, 4), strict=True))
+    np.savez(tmp_path / "a.npz", x=x, y=y, **grids)
+    np.testing.assert_array_equal(table(read(tmp_path / "a.npz")), ROWS)
+
+
 @pytest.mark.parametrize("names", ["u',v'", "U0,v", "u_x,v_y", "u,|V|"])
 def test_names_that_are_no_set_are_refused(write, names):
     with pytest.raises(InputError, match="no column or variable for"):

@@ -75,14 +75,21 @@ def test_truth_files_of_every_layout_give_the_same_rows(tmp_path):
         np.testing.assert_allclose(read_solution_file(file, problem), rows, err_msg=file.name)
 
 
+def test_a_square_truth_grid_has_time_first(tmp_path):
+    t, x = np.linspace(0, 1, 4), np.linspace(-1, 1, 4)
+    savemat(tmp_path / "square.mat", {"t": t, "x": x, "usol": t[:, None] + 10 * x})
+    t, x, u = read_solution_file(tmp_path / "square.mat", Burgers().problem()).T
+    np.testing.assert_allclose(u, t + 10 * x)
+
+
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"t": [0, 1], "x": [0, 1]}, "needs arrays named"),
-        ({"t": [0, 1], "x": [0, 1], "u": [1, 2, 3]}, "u has shape"),
+        ({"t": [0, 1], "x": [0, 1]}, "no column or variable for u"),
+        ({"t": [0, 1], "x": [0, 1], "u": [1, 2, 3]}, "shapes do not fit"),
         ({"t": [0, 2], "x": [0, 1], "u": [1, 2]}, "outside"),
         ({"t": [0, 1], "x": [0, 1], "u": [1, np.nan]}, "finite"),
-        ({"t": [0, 1], "x": [0, 1], "u": [1, None]}, "arrays of numbers"),
+        ({"t": [0, 1], "x": [0, 1], "u": [1, None]}, "pickled"),
     ],
 )
 def test_a_wrong_truth_file_is_refused(tmp_path, arrays, cause):

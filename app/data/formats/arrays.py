@@ -70,7 +70,8 @@ def tabulate(
     header: str = "",
 ) -> Table:
     """The table holds the variables that have a role. Axes without names follow one of `orders`."""
-    variables = _unstack(variables, settings)
+    if "y" in needed:  # in one dimension, an axis of two or three holds no components
+        variables = _unstack(_without_meshgrids(variables, settings), settings)
     # The order in which arrays were saved says nothing about them, unless the settings count on it.
     counted = any(isinstance(column, int) for _, column in settings.columns)
     names = list(variables) if counted else sorted(variables)
@@ -108,6 +109,17 @@ def _elapsed(times: np.ma.MaskedArray, unit: str) -> tuple[np.ma.MaskedArray, st
     if times.dtype.kind == "m":
         times, unit = np.ma.asarray(times.data / np.timedelta64(1, "s")), "s"
     return times, unit.strip(), epoch.strip()
+
+
+def _without_meshgrids(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
+    """After `X, Y = meshgrid(x, y)` the capitals are no rival to the axes."""
+    named = {name for _, name in settings.columns}
+    meshes = [
+        name
+        for name in {"X", "Y", "Z"} & set(variables) - named
+        if name.lower() in variables and prod(variables[name].shape) > prod(variables[name.lower()].shape)
+    ]
+    return {name: variable for name, variable in variables.items() if name not in meshes}
 
 
 def _unstack(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
