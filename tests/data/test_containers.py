@@ -394,6 +394,8 @@ def test_a_pivpy_dataset_keeps_its_units_flags_and_frames():
         data[name].attrs["units"] = unit
     table = table_of(data)
     assert set(table.columns) == {*"xyuv", "frame", "chc"} and table.units["u"] == "pix"
+    renamed = table_of(data.rename(x="grid_n", y="grid_z", u="velocity_n", v="velocity_s"))
+    assert renamed.units == table.units
 
 
 @pytest.mark.parametrize(
