@@ -14,8 +14,11 @@ NO_UNIT = ("", "-", "1")
 PIXELS = re.compile(r"\b(px|pix|pixels?)\b", re.I)
 
 BRACKETS = re.compile(r"\[(?![ijk]\])([^\]]*)\]|\(([^)]*)\)")
+# In `velocity_s`, which PIVpy writes for v, the s is no unit.
 BARE_UNIT = re.compile(
-    rf"([^/]+?)[ _/,]+(?:in )?({UNIT.pattern}|(?<=/)min|(?<=time[_ ])min|(?<=t/)h|(?<=time[_/ ])h)", re.I
+    r"(?!velocity_s$)"
+    rf"([^/]+?)[ _/,]+(?:in )?({UNIT.pattern}|(?<=/)min|(?<=time[_ ])min|(?<=t/)h|(?<=time[_/ ])h)",
+    re.I,
 )
 DECORATION = re.compile(r"_(test|train|star|true|ref|exact|data)$|/.+|\*$", re.I)
 # Other marks make another quantity: u' is a fluctuation, |V| a speed, u^2 a square and u+ in wall units.
