@@ -7,8 +7,8 @@ from typing import Literal
 
 from ..errors import InputError
 
-Level = Literal["ok", "warning", "refused"]
-LEVELS: tuple[Level, ...] = ("ok", "warning", "refused")
+Level = Literal["ok", "untested", "warning", "refused"]
+LEVELS: tuple[Level, ...] = ("ok", "untested", "warning", "refused")
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Finding:
     level: Level
     message: str
     value: float | None = None
+    waived: bool = False  # it was a refusal, until the user waived it
 
 
 def grade(value: float, warning: float, refusal: float) -> Level:
@@ -34,7 +35,9 @@ def printable(text: str) -> str:
 def waived(findings: Iterable[Finding], names: Collection[str]) -> tuple[Finding, ...]:
     """The findings, with the refusals that the user has waived turned into warnings."""
     return tuple(
-        replace(finding, level="warning") if finding.level == "refused" and finding.name in names else finding
+        replace(finding, level="warning", waived=True)
+        if finding.level == "refused" and finding.name in names
+        else finding
         for finding in findings
     )
 

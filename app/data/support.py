@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..arrays import Array
+from .neighbours import search_tree
 from .observations import Observations
 
 REACH = 1.5  # local spacings, or frame intervals
@@ -21,7 +22,7 @@ class Support:
         low, high = observations.points.min(axis=0), observations.points.max(axis=0)
         rounding = 1e-6 * (high - low)
         self.low, self.high = low - rounding, high + rounding
-        self._tree: Callable[[int], KDTree] = lru_cache(maxsize=128)(self._build_tree)
+        self._tree: Callable[[int], Any] = lru_cache(maxsize=128)(self._build_tree)
 
     def __call__(self, points: Array) -> Array:
         bounded = slice(int(self.steady), None)
@@ -44,11 +45,11 @@ class Support:
     def _pooled(self, points: Array) -> Array:
         return points[:, 1:] if self.steady else self.observations.space_time(points)
 
-    def _build_tree(self, frame: int) -> KDTree:
+    def _build_tree(self, frame: int) -> Any:
         """Of one frame, or for -1 of all of them together."""
         if frame < 0:
-            return KDTree(np.unique(self._pooled(self.observations.points), axis=0))
-        return KDTree(self.observations.frame(frame).points[:, 1:], balanced_tree=False)
+            return search_tree(np.unique(self._pooled(self.observations.points), axis=0))
+        return search_tree(self.observations.frame(frame).points[:, 1:])
 
     def _near(self, frame: int, places: Array) -> Array:
         tree = self._tree(frame)

@@ -10,7 +10,7 @@ from app.geometry import Body
 
 def faults(data, bodies=(), viscosity=None, **settings):
     findings = check_observations(data, bodies, viscosity, DataSettings(**settings)).findings
-    return {finding.name: finding.level for finding in findings if finding.level != "ok"}
+    return {finding.name: finding.level for finding in findings if finding.level in ("warning", "refused")}
 
 
 def finding(data, name, bodies=(), viscosity=None):
@@ -155,7 +155,7 @@ def test_a_body_in_its_place_passes(flows, round_cylinder, interior):
 
         data = flows.gridded(unmasked, frames=12, interval=0.5, size=(70, 70), half=1.5)
     assessment = check_observations(data, [cylinder()])
-    assert assessment.level == "ok"
+    assert faults(data, [cylinder()]) == {}
     assert assessment.usable().rejected.get("inside a body", 0) == max(len(data) - len(round_cylinder), 0)
 
 
@@ -175,3 +175,44 @@ def test_a_misplaced_body_is_refused(round_cylinder, changes):
 
 def test_a_body_slightly_off_draws_a_warning(round_cylinder):
     assert finding(round_cylinder, "body", [cylinder(centre=(0.08, 0))]).level == "warning"
+
+
+def test_a_time_scale_that_nothing_shows_is_untested_and_not_ok(flows):
+    def wave(t, x, y):
+        return np.exp(y / 2) * np.array([np.cos(x / 2 - t), np.sin(x / 2 - t)])
+
+    assessment = check_observations(flows.gridded(wave), viscosity=1e-6)
+    assert {item.name: item.level for item in assessment.findings}["time_scale"] == "untested"
+    assert assessment.level == "warning"
+
+
+def test_a_dynamic_viscosity_given_for_the_kinematic_one_draws_a_warning(good):
+    assert faults(good, viscosity=20.0) == {"viscosity": "warning"}
+
+
+def test_only_a_refusal_counts_as_waived(flows):
+    settings = DataSettings(waive=("time_resolution",))
+    for interval, was_refused in ((1.0, False), (2.0, True)):
+        findings = check_observations(flows.gridded(interval=interval), settings=settings).findings
+        (found,) = (item for item in findings if item.name == "time_resolution")
+        assert (found.level, found.waived) == ("warning", was_refused)
+
+
+@pytest.mark.parametrize("form", ["masked", "zeros", "scattered", "one frame"])
+def test_a_lasting_hole_draws_a_warning_until_its_body_is_declared(flows, round_cylinder, form):
+    data = round_cylinder.frame(0) if form == "one frame" else round_cylinder
+    if form == "zeros":
+        data = flows.gridded(lambda *at: np.nan_to_num(flows.cylinder(*at)), 12, 0.5, (70, 70), 1.5)
+    if form == "scattered":
+        points = np.random.default_rng(0).uniform(-1.5, 1.5, (30_000, 3))
+        points[:, 0] = np.arange(len(points)) % 12 * 0.5
+        data = flows.at(points, flows.cylinder)
+    assert faults(data)["holes"] == "warning"
+    assert "holes" not in faults(data, [cylinder()])
+
+
+def test_passing_dropouts_are_no_hole(flows):
+    data, rng = flows.gridded(frames=20), np.random.default_rng(0)
+    centres = rng.uniform(-2.5, 2.5, (20, 2))[np.searchsorted(data.times, data.points[:, 0])]
+    kept = (np.hypot(*(data.points[:, 1:] - centres).T) > 0.4) & (rng.random(len(data)) > 0.2)
+    assert "holes" not in faults(data.select(kept))

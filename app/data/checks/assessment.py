@@ -16,6 +16,7 @@ from ..settings import DataSettings
 from .body import check_body
 from .content import check_coverage, check_flags, check_frames, check_noise, check_zeros
 from .divergence import check_divergence
+from .holes import check_holes
 from .outliers import check_outliers, find_outliers
 from .rasters import Rasters
 from .time_resolution import check_time_resolution
@@ -33,8 +34,15 @@ class Assessment:
 
     @property
     def level(self) -> Level:
-        """That of the worst finding."""
-        return max((finding.level for finding in self.findings), key=LEVELS.index)
+        """The level of the worst finding. A check that could not run counts as a warning."""
+        worst = max((finding.level for finding in self.findings), key=LEVELS.index)
+        return "warning" if worst == "untested" else worst
+
+    def sound_sample(self, count: int) -> Observations:
+        """About `count` of the vectors that are neither outliers nor inside a body."""
+        rows = np.random.default_rng(0).integers(len(self.observations), size=count)
+        sound = rows[~(self.outliers[rows] | self.inside[rows])]
+        return self.observations.select(sound if len(sound) else rows)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -71,21 +79,23 @@ def check_observations(
 
     findings.append(check_coverage(observations))
     if findings[-1].level != "refused":
-        noise = noise_level(observations)
+        estimate = noise_level(observations)
+        noise = float(np.nan_to_num(estimate))
         inside = _inside(observations, bodies)
         outliers = find_outliers(observations, bodies, inside, noise, settings.outlier_threshold)
         findings += check_frames(observations, settings) + check_flags(observations)
         findings += check_zeros(observations, inside)
-        findings += [check_noise(observations, noise), check_outliers(outliers, settings)]
+        findings += [check_noise(observations, estimate), check_outliers(outliers, settings)]
         findings += [
             check_body(observations, body, number, outliers) for number, body in enumerate(bodies, 1)
         ]
         rasters = Rasters(observations, outliers | inside, noise)
         findings.append(check_divergence(rasters))
+        findings += check_holes(rasters, bodies) if scaled else []
         if len(observations.times) > 1:
             findings.append(check_time_resolution(rasters, bodies, settings.steady))
             if scaled and not settings.steady and findings[-1].level != "refused":
-                findings.append(check_time_scale(rasters, viscosity))
+                findings += check_time_scale(rasters, viscosity)
     return Assessment(observations, settings, waived(findings, settings.waive), outliers, inside, noise)
 
 

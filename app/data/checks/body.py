@@ -71,6 +71,8 @@ def check_body(observations: Observations, body: Body, number: int, outliers: Ar
     if gap > max(spacing, 0.04 * length) or not in_view:
         where = f"has no vector within {gap / length:.2g} of its lengths" if in_view else "lies out of view"
         return verdict("warning", f"{where}, so its loads are extrapolated", gap / length)
+    if np.isnan(leak):
+        return verdict("untested", "has too few vectors beside its wall to test its position")
     return verdict("ok", f"fits the data: {leak:.0%} of the surrounding speed crosses its wall", leak)
 
 
@@ -85,7 +87,7 @@ def _flow_through(
     body: Body, near: Observations, distance: Array, spacing: float
 ) -> tuple[float, float, float]:
     """The speed across the wall, and the shares of the body's area that hold undisturbed flow and,
-    if the rest is masked, any flow."""
+    if the rest is masked, any flow. The speed is NaN where too few vectors lie beside the wall."""
     length = body.length
     t, xy = near.points[:, 0], near.points[:, 1:]
     relative = near.velocity - body.velocity(t, xy)
@@ -94,9 +96,9 @@ def _flow_through(
     band = SURROUNDINGS * length
     around = measured & (distance > 0) & (distance < band)
     if around.sum() < FEWEST_VECTORS or not (speed := np.median(slip[around])):
-        return 0.0, 0.0, 0.0
+        return np.nan, 0.0, 0.0
 
-    leak = 0.0
+    leak = np.nan
     beside = around & (distance < min(spacing, 0.06 * length))
     if beside.sum() >= FEWEST_VECTORS:
         step = 1e-3 * length

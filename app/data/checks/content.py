@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Array
+from ...wording import format_time
 from ..findings import Finding, Level
 from ..observations import Observations
 from ..settings import DataSettings
@@ -40,10 +41,8 @@ def check_frames(observations: Observations, settings: DataSettings) -> list[Fin
         return [Finding("frames", "refused", message)]
     gap = float(steps.max() / np.median(steps))
     if gap > LONG_GAP and not observations.sparse:
-        message = (
-            f"No data for {gap:.0f} frame intervals after t = {observations.times[steps.argmax()]:.4g}; "
-            "results in that gap are a guess."
-        )
+        last = format_time(observations.times[steps.argmax()], np.median(steps))
+        message = f"No data for {gap:.0f} frame intervals after t = {last}; results in that gap are a guess."
         return [Finding("frames", "warning", message, gap)]
     return []
 
@@ -57,6 +56,8 @@ def check_flags(observations: Observations) -> list[Finding]:
 
 
 def check_noise(observations: Observations, noise: float) -> Finding:
+    if np.isnan(noise):
+        return Finding("noise", "untested", "The noise was not estimated: the frames are too small.")
     share = noise / observations.speed
     fastest = np.percentile(np.hypot(*observations.sample(100_000).velocity.T), 99.9)
     level: Level = "refused" if fastest < LEAST_SIGNAL * noise else "warning" if share > MUCH_NOISE else "ok"

@@ -34,7 +34,7 @@ def check_divergence(rasters: Rasters) -> Finding:
         measured.append(np.sqrt(np.array([excess, flipped, swapped]) / whole))
     if not measured:
         return Finding(
-            "divergence", "warning", "Divergence was not checked: no patch of the field is whole enough."
+            "divergence", "untested", "Divergence was not checked: no patch of the field is whole enough."
         )
 
     ratio, flipped, swapped = map(float, min(measured, key=lambda ratios: ratios[0]))

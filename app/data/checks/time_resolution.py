@@ -43,7 +43,7 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Body], steady: bool
     next_frame = change([pair for run in runs for pair in pairwise(run)])
     if np.isnan(next_frame):
         return Finding(
-            NAME, "warning", "Frames were not compared: their vectors are too few or do not overlap."
+            NAME, "untested", "Frames were not compared: their vectors are too few or do not overlap."
         )
     variation = np.mean(
         [smooth[frame][:, known[frame]].var(axis=1).mean() for frame in smooth if known[frame].any()]

@@ -5,7 +5,7 @@ derivative of the raw data:  ∂ω/∂t = -a curl div(u u) + b ∇²ω.  With th
 is the viscosity. A frame interval stated twice too long halves both.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,12 +19,14 @@ STRIDES = (1, 4)  # closely spaced, noisy frames show their change only over sev
 FEWEST_PATCHES = 12  # independent ones, each a filter across
 CONVINCING, CONCLUSIVE = 0.6, 0.9  # shares of the change that the equation explains
 WARNING, REFUSAL = 1.15, 1.45
+TOO_VISCOUS = 3.0
 
 
 @dataclass(frozen=True)
 class Fit:
     factor: float = 1.0
     explained: float = 0.0
+    most_viscosity: float = np.inf  # the b at which diffusion would exceed all that advection leaves over
 
     @property
     def mismatch(self) -> float:
@@ -35,7 +37,8 @@ class Fit:
         return max(self.factor, self.explained / self.factor, 1.0)
 
 
-def check_time_scale(rasters: Rasters, viscosity: float | None) -> Finding:
+def check_time_scale(rasters: Rasters, viscosity: float | None) -> list[Finding]:
+    """Tests the times against the moving vortices, or failing those against their decay."""
     advection = diffusion = Fit()
     for stride in STRIDES:
         if advection.explained > CONCLUSIVE or (stride > 1 and len(rasters.observations.times) <= 2 * stride):
@@ -45,16 +48,25 @@ def check_time_scale(rasters: Rasters, viscosity: float | None) -> Finding:
             advection = max(advection, carried, key=lambda fit: fit.explained)
             diffusion = max(diffusion, spread, key=lambda fit: fit.explained)
 
+    stated = (viscosity or 0.0) / (rasters.cell * rasters.observations.speed)
     if advection.explained > CONVINCING:
-        return _advection_finding(advection)
-    if viscosity and diffusion.factor > 0 and diffusion.explained > CONCLUSIVE:
-        implied = diffusion.factor * rasters.cell * rasters.observations.speed
-        agrees = Fit(implied / viscosity, diffusion.explained).mismatch < REFUSAL
+        finding = _advection_finding(advection)
+        if finding.level != "ok" or stated <= TOO_VISCOUS * advection.most_viscosity:
+            return [finding]
+        excess = stated / advection.most_viscosity
+        message = (
+            f"The viscosity is at least {excess:.2g} times as large as the spreading of the vortices allows; "
+            "fluid.viscosity is kinematic, in the data's units (SI if the files state units)."
+        )
+        return [finding, Finding("viscosity", "warning", message, excess)]
+    if stated and diffusion.factor > 0 and diffusion.explained > CONCLUSIVE:
+        ratio = diffusion.factor / stated
+        agrees = Fit(ratio, diffusion.explained).mismatch < REFUSAL
         fix = "" if agrees else "; check fluid.viscosity and data.frame_interval"
-        message = f"Vorticity spreads {implied / viscosity:.3g} times as fast as the viscosity implies{fix}."
-        return Finding(NAME, "ok" if agrees else "warning", message, implied / viscosity)
+        message = f"Vorticity spreads {ratio:.3g} times as fast as the viscosity implies{fix}."
+        return [Finding(NAME, "ok" if agrees else "warning", message, ratio)]
     message = "No moving pattern is clear enough to test the time scale; make sure of the interval and units."
-    return Finding(NAME, "ok", message)
+    return [Finding(NAME, "untested", message)]
 
 
 def _advection_finding(fit: Fit) -> Finding:
@@ -84,7 +96,9 @@ def _regress(rasters: Rasters, runs: list[list[Raster]], width: float) -> tuple[
     # In a decaying vortex or a shear layer nothing is carried, and what is left is rounding.
     if change_left.std() < 0.05 * change.std() or advection_left.std() < 0.05 * possible.std():
         return Fit(), spread
-    return _slope(change_left, advection_left), Fit()
+    carried = _slope(change_left, advection_left)
+    left_over = np.linalg.norm(change - advection) + (1 - CONCLUSIVE) * np.linalg.norm(change)
+    return replace(carried, most_viscosity=float(left_over / np.linalg.norm(diffusion))), Fit()
 
 
 def _slope(response: Array, regressor: Array) -> Fit:
