@@ -72,3 +72,23 @@ def write_cylinder(folder, **training):
     }
     axis = np.linspace(-1.3, 1.3, 50)
     return write_flow(folder, np.linspace(0, 1, 17), axis, axis, fields, settings)
+
+
+def heaving_rotor(t, x, y):
+    """An exact flow: a unit cylinder spins in its own vortex, while it and the fluid heave by half of it."""
+    height, rate = 0.5 * np.cos(np.pi * t), -0.5 * np.pi * np.sin(np.pi * t)
+    squared = x * x + (y - height) ** 2
+    swirl = np.where(squared < 0.25, np.nan, 1 / np.maximum(squared, 0.25))
+    return -swirl * (y - height), rate + swirl * x, -swirl / 2 + np.pi**2 * height * y
+
+
+def write_rotor(folder, **training):
+    t = np.linspace(0, 2, 161)
+    motion = {"t": t.tolist(), "y": (0.5 * np.cos(np.pi * t)).tolist(), "angle": (4 * t).tolist()}
+    settings = {
+        "fluid": {"viscosity": 0.05},
+        "body": [{"shape": "circle", "diameter": 1.0, "motion": motion}],
+        "training": SMALL | training,
+    }
+    axes = np.linspace(0, 2, 25), np.linspace(-1.3, 1.3, 44), np.linspace(-1.6, 1.6, 54)
+    return write_flow(folder, *axes, heaving_rotor, settings)

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from ..data import Assessment
     from ..runs.settings import FlowSettings
 
-STYLES = {"ok": "green", "warning": "yellow", "refused": "red"}
+STYLES = {"ok": "green", "untested": "yellow", "warning": "yellow", "refused": "red"}
 VERDICTS = {
     "ok": "The data is fit for a reconstruction.",
-    "warning": "The data is fit for a reconstruction, with the warnings above.",
+    "warning": "The data is fit for a reconstruction, but see the warnings and untested checks above.",
     "refused": "reconstruct will refuse this data until the causes above are mended.",
 }
 
@@ -65,9 +65,7 @@ def _summarise(assessment: "Assessment", settings: "FlowSettings") -> dict[str, 
     if settings.fluid.viscosity is None:
         needs.append("fluid.viscosity")
 
-    sides = [high - low for low, high in (ranges["x_range"], ranges["y_range"])]
-    length = settings.reference.length or (settings.body[0].length if settings.body else min(sides))
-    speed = settings.reference.velocity or data.stream_speed
+    length, speed = settings.reference_scales(assessment)
     viscosity = settings.fluid.viscosity if set(needs) <= {"data.frame_interval"} else None
     reynolds = speed * length / viscosity if viscosity else np.inf
     timed = len(data.times) > 1 and "data.frame_interval" not in needs

@@ -97,13 +97,14 @@ class Observations:
         return float(max(upper_quartile, fast / 3))
 
     @cached_property
-    def stream_speed(self) -> float:
-        """The median velocity along the mean flow, which a wake barely moves; without one, `speed`."""
+    def stream(self) -> Array:
+        """The median velocity along the mean flow, which a wake barely moves; zero in still fluid."""
         velocity = self.sample(100_000).velocity
         mean = velocity.mean(axis=0)
         if np.hypot(*mean) <= self.speed / 4:
-            return self.speed
-        return float(max(np.median(velocity @ mean) / np.hypot(*mean), self.speed / 4))
+            return np.zeros(2)
+        direction = mean / np.hypot(*mean)
+        return direction * max(np.median(velocity @ direction), self.speed / 4)
 
     @cached_property
     def sparse(self) -> bool:

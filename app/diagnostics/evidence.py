@@ -20,20 +20,31 @@ def rms(differences: Array) -> float:
     return float(np.sqrt(np.mean(np.sum(differences**2, axis=1))))
 
 
-def momentum_residual(fields: Mapping[str, Array], equations: NavierStokes) -> Array:
-    """The size of the momentum residual at each point, over the mean size of the terms that should cancel.
+def momentum_shares(fields: Mapping[str, Array], equations: NavierStokes) -> dict[str, Array]:
+    """The sizes of the momentum residual, and of the unsteady and the viscous term, at each point.
 
-    Those are the fluid's acceleration and the pressure gradient; in a slow viscous flow the latter leads.
+    They are measured against the mean size of the terms that should cancel. Those are the fluid's
+    acceleration and the pressure gradient; in a slow viscous flow the latter leads.
     """
-    residual = np.hypot(*equations.residual(Fields.of(fields))[:2])
-    inertia = {**fields, **dict.fromkeys(("p_x", "p_y", "u_laplacian", "v_laplacian"), np.zeros(1))}
-    acceleration = np.hypot(*equations.residual(Fields.of(inertia))[:2]).mean()
-    push = (
-        np.hypot(fields["p_x"], fields["p_y"]).mean()
-        * equations.length
-        / (equations.density * equations.speed**2)
-    )
-    return residual / max(acceleration, push, 1e-12)
+
+    def size(*zeroed: str) -> Array:
+        residual = equations.residual(Fields.of({**fields, **dict.fromkeys(zeroed, np.zeros(1))}))
+        return np.hypot(*residual[:2])
+
+    advection, change = ("u", "v"), ("u_t", "v_t")
+    pressure, diffusion = ("p_x", "p_y"), ("u_laplacian", "v_laplacian")
+    scale = max(size(*pressure, *diffusion).mean(), size(*advection, *change, *diffusion).mean(), 1e-12)
+    return {
+        "residual": size() / scale,
+        "unsteadiness": size(*advection, *pressure, *diffusion) / scale,
+        "viscous_share": size(*advection, *change, *pressure) / scale,
+    }
+
+
+def vorticity_change(before: Mapping[str, Array], after: Mapping[str, Array]) -> float:
+    """The share of the change in the velocity gradient between two instants that is a change in vorticity."""
+    ux, uy, vx, vy = (after[name] - before[name] for name in ("u_x", "u_y", "v_x", "v_y"))
+    return float(np.abs(vx - uy).sum() / (np.sqrt(ux**2 + uy**2 + vx**2 + vy**2).sum() or 1))
 
 
 def held_out_errors(

@@ -12,11 +12,12 @@ from pydantic import PositiveFloat, ValidationInfo, field_validator, model_valid
 from ..arrays import Array
 from ..errors import InputError
 from ..schema import Settings
+from ..wording import format_time
 from . import shapes
 from .angles import Angle
 from .contour import Contour, Outline
 from .files import read_motion, read_vertices
-from .motion import COORDINATES, Harmonic, HarmonicPitch, MotionTable
+from .motion import COORDINATES, Harmonic, HarmonicPitch, MotionTable, measured_frequency
 
 SHAPE_KEYS = {
     "ellipse": ("chord", "thickness"),
@@ -131,6 +132,21 @@ class Body(Settings):
         return [harmonic.frequency for harmonic in self._harmonics if harmonic and harmonic.amplitude]
 
     @property
+    def repeat_frequencies(self) -> list[float]:
+        """The frequencies of the harmonic motions, or those at which the measured motion repeats."""
+        if self.motion is None:
+            return self.frequencies
+        found = (measured_frequency(self.motion, name) for name in self.motion.measured)
+        return [frequency for frequency in found if frequency]
+
+    @property
+    def peak_speed(self) -> float:
+        """The highest speed that any point of the wall reaches in the course of the motion."""
+        span = self.motion.t if self.motion else (0, 1 / min(self.frequencies or [1]))
+        t = np.linspace(span[0], span[-1], 1001)[:, None]
+        return float(np.linalg.norm(self.velocity(t, self.to_world(t, self.hull)), axis=-1).max())
+
+    @property
     def _harmonics(self) -> tuple[Harmonic | None, ...]:
         return self.surge, self.heave, self.pitch
 
@@ -149,9 +165,8 @@ class Body(Settings):
         first, last = self.motion.t[0], self.motion.t[-1]
         rounding = 0.01 * (last - first) / len(self.motion.t)
         if t0 < first - rounding or t1 > last + rounding:
-            raise InputError(
-                f"body.motion covers t = {first:g} to {last:g}, but t = {t0:g} to {t1:g} is needed"
-            )
+            times = (format_time(t, rounding) for t in (first, last, t0, t1))
+            raise InputError("body.motion covers t = {} to {}, but t = {} to {} is needed".format(*times))
 
     def check_units(self, si_units: bool) -> None:
         """Refuse a file in mm beside data without units, which may be in mm as well as in metres."""

@@ -14,6 +14,7 @@ from .navier_stokes import NavierStokes
 Sample = Callable[[Array], Mapping[str, Array]]
 """From rows (t, x, y) to u, v, p and the velocity's first derivatives (`u_t`, `u_x`, ... `v_y`)."""
 
+LOADS = ("fx", "fy", "moment", "power")
 PANELS = 400
 LAYER_NODES = 24
 MOST_STRETCH = 10.0  # or the fan of fluid round a sharp corner would all act on one panel
@@ -106,30 +107,38 @@ def _fading(heights: ArrayLike) -> Array:
     return ramp * ramp * (3 - 2 * ramp)
 
 
-def surface_loads(surface: Surface, body: Body, times: Array) -> dict[str, Array]:
-    """`fx`, `fy`, `moment` (about the pivot, counter-clockwise) and `power`, whole and in two parts."""
+def panel_loads(surface: Surface, body: Body, times: Array) -> dict[str, Array]:
+    """Each panel's `LOADS`, whole and in two parts. The whole leaves out a shear that is NaN.
+
+    The moment is about the pivot, counter-clockwise, and the power is traction times wall velocity.
+    """
     arms = surface.places - body.pose(times)[:, None, :2]
+    velocities = body.velocity(times[:, None], surface.places)
     tractions = {
         "pressure": -surface.pressure[..., None] * surface.normals,
         "shear": surface.shear[..., None] * _quarter_turn(surface.normals),
     }
     parts: dict[str, Array] = {}
     for part, traction in tractions.items():
-        force = np.einsum("tnk,n->tk", traction, surface.lengths)
-        moment = np.sum(_quarter_turn(arms) * traction, axis=-1) @ surface.lengths
-        power = np.sum(np.column_stack([force, moment]) * body.pose(times, 1), axis=1)
-        loads = {"fx": force[:, 0], "fy": force[:, 1], "moment": moment, "power": power}
-        parts |= {f"{name}_{part}": values for name, values in loads.items()}
-    return {name: parts[f"{name}_pressure"] + parts[f"{name}_shear"] for name in loads} | parts
+        force = traction * surface.lengths[:, None]
+        moment, power = (np.sum(force * lever, axis=-1) for lever in (_quarter_turn(arms), velocities))
+        loads = (force[..., 0], force[..., 1], moment, power)
+        parts |= {f"{name}_{part}": values for name, values in zip(LOADS, loads, strict=True)}
+    return {name: parts[f"{name}_pressure"] + np.nan_to_num(parts[f"{name}_shear"]) for name in LOADS} | parts
 
 
-def control_volume_force(
+def surface_loads(surface: Surface, body: Body, times: Array) -> dict[str, Array]:
+    """The sums of `panel_loads` over the surface."""
+    return {name: values.sum(axis=1) for name, values in panel_loads(surface, body, times).items()}
+
+
+def control_volume_loads(
     sample: Sample, body: Body, fluid: NavierStokes, times: Array, reach: float
 ) -> Array:
-    """(times, 2): the momentum balance of the fluid within `reach` of the wall, using no wall stress.
+    """The force and the moment (times, 3) from the momentum balance of the fluid within `reach` of the wall.
 
-    The volume moves with the body, and its edge is a smooth ramp over the outer half of `reach`: the mean
-    of all the sharp-edged volumes there.
+    It uses no stress at the wall. The volume moves with the body, and its edge is a smooth ramp over the
+    outer half of `reach`: the mean of all the sharp-edged volumes there.
     """
     low, high = body.hull.min(axis=0) - reach, body.hull.max(axis=0) + reach
     cell = max(min(body.length / CELLS_PER_LENGTH, reach / 12), np.sqrt(np.prod(high - low) / MOST_CELLS))
@@ -153,12 +162,18 @@ def control_volume_force(
         gradient = np.array([[f["u_x"], f["u_y"]], [f["v_x"], f["v_y"]]])
         rate = np.column_stack([f["u_t"], f["v_t"]]) + np.einsum("ijn,nj->ni", gradient, carried)
         inflow = np.sum((velocity - carried) * edge, axis=1) * cell
-        viscous = np.einsum("ijn,nj->i", gradient + gradient.transpose(1, 0, 2), edge) * cell
+        viscous = np.einsum("ijn,nj->ni", gradient + gradient.transpose(1, 0, 2), edge) * cell
         # Only differences matter, and the lattice cancels a uniform part only approximately.
-        momentum = inflow @ (velocity - velocity.mean(axis=0)) - volume @ rate - fluid.viscosity * viscous
-        return fluid.density * momentum + (f["p"] - f["p"].mean()) @ edge * cell
+        departure, pressure = velocity - velocity.mean(axis=0), f["p"] - f["p"].mean()
+        momentum = inflow[:, None] * departure - volume[:, None] * rate - fluid.viscosity * viscous
+        forces = fluid.density * momentum + pressure[:, None] * edge * cell
+        # The arm of a parcel changes as it moves through the volume.
+        turning = fluid.density * volume @ np.sum(_quarter_turn(velocity - carried) * departure, axis=1)
+        return np.append(
+            forces.sum(axis=0), np.sum(_quarter_turn(places - body.pose(t)[:2]) * forces) + turning
+        )
 
-    return np.array([force(t) for t in times])
+    return np.array([force(t) for t in times]).reshape(-1, 3)
 
 
 def combined_loads(
@@ -168,6 +183,6 @@ def combined_loads(
     total = {name: sum((own[name] for own in loads), np.zeros(len(times))) for name in loads[0]}
     for own, body in zip(loads, bodies, strict=True):
         x, y, _ = (body.pose(times) - bodies[0].pose(times)).T
-        for part in ("", "_pressure", "_shear"):
+        for part in (name.removeprefix("moment") for name in own if name.startswith("moment")):
             total[f"moment{part}"] += x * own[f"fy{part}"] - y * own[f"fx{part}"]
     return total

@@ -13,19 +13,19 @@ from .style import new_figure, save_figure
 from .tables import Table, print_table
 
 HEADLINES = {
+    "accuracy.rRMSE.p": "p %",
     "accuracy.arRMSE": "arRMSE %",
     "accuracy.aMAE": "aMAE",
     "accuracy.rRMSE.u": "u %",
     "accuracy.rRMSE.v": "v %",
-    "accuracy.rRMSE.p": "p %",
     "accuracy.relative_l2": "relative L2",
     "accuracy.relative_l2_squared": "its square",
     "evidence.residual": "residual",
     "training.seconds": "training s",
 }
 PLOTTED = (
-    "accuracy.arRMSE",
     "accuracy.rRMSE.p",
+    "accuracy.arRMSE",
     "accuracy.relative_l2",
     "evidence.residual",
     "training.seconds",

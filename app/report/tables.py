@@ -72,11 +72,29 @@ def magnitude_table(gradients: Metrics) -> Table:
     )
 
 
+def load_figure(metrics: Metrics, statistic: str, name: str, digits: int = 4) -> str:
+    """A load as it is printed: one that is in doubt has fewer digits, and says so."""
+    component = {"cd": "fx", "cl": "fy", "cm": "moment"}.get(name, name)
+    mark = metrics["verdict"].get("marks", {}).get(statistic, {}).get(component, "good")
+    value = metrics["forces"][statistic][name]
+    return number(value, f".{digits}g") if mark == "good" or value is None else f"{value:.2g} ({mark})"
+
+
 def loads_table(metrics: Metrics) -> Table:
     forces = metrics["forces"]
     names = list(forces["mean"])
-    rows = [[kind, *(number(forces[kind].get(name), ".4g") for name in names)] for kind in ("mean", "peak")]
-    return Table("Loads per unit span", ["", *names], rows)
+    periods = forces.get("periods")
+    labels = {
+        "mean": f"mean over {periods} period{'s' * (periods > 1)}" if periods else "mean",
+        "peak": "peak",
+    }
+    rows = [[label, *(load_figure(metrics, kind, name) for name in names)] for kind, label in labels.items()]
+    if (checks := forces.get("control_volume_mean", {})).get("fx") is not None:
+        rows.append(["mean by control volume", *(number(checks[name]) for name in names)])
+    title = "Loads per unit span" + (", from pressure alone" if forces.get("unresolved") else "")
+    if reference := metrics.get("reference"):
+        title += f"; coefficients with speed {reference['velocity']:.4g} and length {reference['length']:.4g}"
+    return Table(title, ["", *names], rows)
 
 
 def held_out_table(metrics: Metrics) -> Table:

@@ -9,17 +9,19 @@ from scipy.spatial import ConvexHull, QhullError
 
 from ..arrays import Array
 from ..data import Observations, noise_level
+from ..data.neighbours import typical_spacing
 from ..data.pace import cycle_time
 from ..data.storage import load_observations
 from ..data.support import Support
 from ..errors import InputError
 from ..geometry import Zones, inside_any
+from ..geometry.motion import common_period
 from ..physics.navier_stokes import NavierStokes
 from ..samplers.domain import Domain
 from .folder import RunFolder
 from .settings import FlowSettings, load_flow_settings
 
-MOST_SPARSE_FRAMES = 1000
+FEWEST_SPARSE_FRAMES, MOST_SPARSE_FRAMES = 201, 1000
 NEVER = 1e30  # the time scale of a steady flow
 
 
@@ -47,8 +49,26 @@ class Flow:
         if self.settings.data.steady:
             return times[:1]
         if self.observations.sparse and len(times) > MOST_SPARSE_FRAMES:
-            return self.even_times(201)
+            return self.even_times(min(max(FEWEST_SPARSE_FRAMES, self.instants_needed), len(times)))
         return times
+
+    @property
+    def frame_interval(self) -> float:
+        return float(np.median(np.diff(self.frame_times))) if len(self.frame_times) > 1 else 0.0
+
+    @cached_property
+    def instants_needed(self) -> int:
+        """How many even times follow the record: the flow moves by one vector from each to the next."""
+        data = self.observations
+        intervals = [1 / (24 * each) for body in self.settings.body for each in body.repeat_frequencies]
+        if data.sparse:
+            intervals.append(typical_spacing(data.space_time(data.points[:200_000])) / data.speed)
+        return 1 + int(np.ptp(data.times) / min(intervals, default=np.inf))
+
+    @cached_property
+    def period(self) -> float | None:
+        """The period of the bodies' motion, if it has one."""
+        return common_period([each for body in self.settings.body for each in body.repeat_frequencies])
 
     @property
     def span(self) -> Array:

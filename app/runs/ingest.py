@@ -34,12 +34,12 @@ def ingest(folder: RunFolder) -> None:
         body.check_covers(*observations.times[[0, -1]])
     assessment = check_observations(observations, settings.body, settings.fluid.viscosity, settings.data)
     usable = assessment.usable()
-    checks = [
-        asdict(finding) | {"waived": finding.name in settings.data.waive} for finding in assessment.findings
-    ]
+    checks = [asdict(finding) for finding in assessment.findings]
     for finding in assessment.findings:
-        if finding.level != "ok":
+        if finding.level == "warning":
             messages.print(f"Warning: {finding.message}")
+    length, velocity = settings.reference_scales(assessment)
+    settings = settings.changed(reference={"length": length, "velocity": velocity})
     if usable.si_units and settings.fluid.density == 1:
         messages.print("Note: fluid.density is 1 kg/m³, so pressure and loads are per unit density.")
     del observations, assessment
@@ -73,29 +73,28 @@ def _with_data(settings: FlowSettings) -> FlowSettings:
     return settings.model_copy(update={"run": settings.run.model_copy(update=inputs)})
 
 
+def usual_steps(vectors: float) -> int:
+    return int(np.clip(round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3), FEWEST_STEPS, MOST_STEPS))
+
+
+def usual_physics_weight(vectors: float) -> float:
+    return float(f"{np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS):.2g}")
+
+
 def resolve(flow: Flow) -> FlowSettings:
     """The flow's settings with nothing left to be derived."""
     settings, training = flow.settings, flow.settings.training
     stream = flow.mean_velocity if np.hypot(*flow.mean_velocity) > 0.25 * flow.speed else np.zeros(2)
     windows = training.windows or window_count(flow)
     vectors = len(flow.observations) / windows
-    by_size = round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3)
-    steps = training.steps or int(np.clip(by_size, FEWEST_STEPS, MOST_STEPS))
-    weight = float(f"{np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS):.2g}")
+    steps = training.steps or usual_steps(vectors)
+    weight = usual_physics_weight(vectors)
     # Errors in velocity grow by the stiffness in momentum, but not in continuity.
     continuity = round(flow.stiffness, 1) if training.loss == "robust" else 1.0
     interval = 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps
-    body_length = (
-        settings.body[0].length if settings.body else float(np.ptp(flow.bounds[:, 1:], axis=0).min())
-    )
     t_range, x_range, y_range = flow.bounds.T
     zones = settings.zone or default_zones(settings.body, t_range, x_range, y_range, stream)
     return settings.changed(
-        reference={
-            "length": settings.reference.length or body_length,
-            "velocity": settings.reference.velocity
-            or (flow.observations.stream_speed if stream.any() else flow.speed),
-        },
         zone=[zone.model_dump() for zone in zones],
         training={
             "steps": steps,

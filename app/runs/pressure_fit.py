@@ -22,7 +22,7 @@ from .flow import Flow
 
 PRESSURE_REFERENCE = "zero mean over the fluid in the measured area, at each instant"
 LATTICE_POINTS = 14_000
-KNOTS = (33, 201)  # the fewest and the most; between them, two for each frame
+KNOTS = (33, 201)  # two for each frame, within these bounds unless a long record needs more
 WAVES = 150
 WAVE_PERIOD = 1.4  # times the area's extent: with room to turn round, waves need not be periodic within it
 WALL_LAYER = 8.0  # cells; the residual there is the least resolved, and must not leak into the whole field
@@ -35,7 +35,7 @@ def settle_pressure(model: FieldModel, flow: Flow) -> FieldModel:
     if flow.settings.training.pressure_correction:
         encoders = [_waves(flow, model.unit), *(e for e in model.encoders if isinstance(e, BodyFeatures))]
     places, cell = _lattice(flow)
-    knots = int(np.clip(2 * len(flow.frame_times) - 1, *KNOTS))
+    knots = int(np.clip(2 * len(flow.frame_times) - 1, KNOTS[0], max(KNOTS[1], flow.instants_needed)))
     times = flow.frame_times if flow.settings.data.steady else flow.even_times(knots)
     sums = compiled(lambda points, heights: _sums(model, flow, encoders, points, heights))
     coefficients = []

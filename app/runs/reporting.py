@@ -1,10 +1,14 @@
 """Draws a run's figures and its page from the files in its folder. It needs no TensorFlow."""
 
+import os
 from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import tomli_w
 import xarray as xr
 from matplotlib.figure import Figure
 
@@ -20,6 +24,7 @@ from ..report.style import save_figure
 from ..report.training_figures import training_curves, zone_drivers
 from ..terminal import console
 from .folder import RunFolder
+from .record import RunRecord, read_toml
 from .settings import FlowSettings, load_flow_settings
 
 TONES = {"good": "green", "caution": "yellow", "unreliable": "red"}
@@ -53,24 +58,45 @@ def write_report(folder: RunFolder) -> None:
         )
         particular = {"solution_figures": [name for name in drawn if name not in shared]}
         title = f"Solution of {metrics['problem']}"
+    shareable = partial(_without_folders, folders=_input_folders(record))
     write_page(
         "run.html",
         folder.report,
         folder.figures,
         title=title,
         name=folder.path.resolve().name,
-        metrics=metrics,
+        metrics=shareable(metrics),
         answers=_answers(metrics, settings),
-        verdict=metrics["verdict"],
+        verdict=shareable(metrics["verdict"]),
         tables=_tables(metrics),
         drivers=narrative.drivers(metrics["zonal"], titles),
         conflicts=narrative.conflicts(metrics["gradients"], titles),
         vanishing=narrative.vanishing(metrics["gradients"]),
-        inputs=record.inputs,
-        settings=folder.config.read_text(encoding="utf-8"),
+        inputs=shareable([file.model_dump() for file in record.inputs]),
+        settings=tomli_w.dumps(shareable(read_toml(folder.config))),
         **particular,
     )
     _print_summary(folder, metrics)
+
+
+def _input_folders(record: RunRecord) -> list[str]:
+    """The folders that hold the inputs. Files keep the part of their path that tells them apart."""
+    groups = [record.files, [record.truth] if record.truth else []]
+    parents = [[str(Path(file.path).parent) for file in group] for group in groups if group]
+    return sorted(
+        (os.path.commonpath(group).rstrip(os.sep) + os.sep for group in parents), key=len, reverse=True
+    )
+
+
+def _without_folders(content: Any, folders: list[str]) -> Any:
+    """The page is made to be shared, so nothing on it says where the user keeps files."""
+    if isinstance(content, dict):
+        return {key: _without_folders(value, folders) for key, value in content.items()}
+    if isinstance(content, list):
+        return [_without_folders(value, folders) for value in content]
+    for folder in folders if isinstance(content, str) else ():
+        content = content.replace(folder, "") if len(folder) > 1 else content
+    return content
 
 
 def _save(folder: RunFolder, figures: Iterator[tuple[str, Figure]]) -> list[str]:
@@ -124,16 +150,22 @@ def _tables(metrics: Mapping[str, Any]) -> dict[str, tables.Table]:
 def _answers(metrics: Mapping[str, Any], settings: FlowSettings | None) -> dict[str, str]:
     answers = {}
     if forces := metrics.get("forces"):
-        answers["mean drag coefficient"] = tables.number(forces["mean"]["cd"])
-        answers["mean lift coefficient"] = tables.number(forces["mean"]["cl"])
-        answers["peak lift coefficient"] = tables.number(forces["peak"]["cl"])
+        part = " from pressure alone" if forces.get("unresolved") else ""
+        answers[f"mean drag coefficient{part}"] = tables.load_figure(metrics, "mean", "cd", 3)
+        answers["mean lift coefficient"] = tables.load_figure(metrics, "mean", "cl", 3)
+        answers["peak lift coefficient"] = tables.load_figure(metrics, "peak", "cl", 3)
     if settings and settings.reference.length and settings.reference.velocity and settings.fluid.viscosity:
         reynolds = settings.reference.length * settings.reference.velocity / settings.fluid.viscosity
-        answers["Reynolds number"] = f"{reynolds:,.0f}" if reynolds >= 10 else f"{reynolds:.2g}"
+        scales = f"speed {settings.reference.velocity:.4g} and length {settings.reference.length:.4g}"
+        answers[f"Reynolds number, with {scales}"] = (
+            f"{reynolds:,.0f}" if reynolds >= 10 else f"{reynolds:.2g}"
+        )
         answers["pressure, root mean square"] = tables.number(metrics["evidence"]["pressure_rms"])
     accuracy = metrics.get("accuracy", {})
-    if "arRMSE" in accuracy:
-        answers["error against the truth"] = f"{tables.number(accuracy['arRMSE'], '.2f')}%"
+    if "p" in accuracy.get("rRMSE", {}):
+        answers["pressure error against the truth"] = f"{tables.number(accuracy['rRMSE']['p'], '.2f')}%"
+    elif "arRMSE" in accuracy:
+        answers["velocity error against the truth"] = f"{tables.number(accuracy['arRMSE'], '.2f')}%"
     if "relative_l2" in accuracy:
         answers["relative L2 error"] = tables.number(accuracy["relative_l2"], ".2e")
     training = metrics["training"]
@@ -144,11 +176,15 @@ def _print_summary(folder: RunFolder, metrics: Mapping[str, Any]) -> None:
     console.print()
     for table in tables.summary_tables(metrics, as_in_paper=folder.record.command == "case"):
         tables.print_table(table)
+    if (error := metrics.get("accuracy", {}).get("rRMSE", {}).get("p")) is not None:
+        console.print(f"Pressure error against the truth: {error:.2f}%")
     if verdict := metrics.get("verdict"):
         console.print(
             f"Verdict: {verdict['level']}. {verdict['headline']}", style=f"bold {TONES[verdict['level']]}"
         )
         for reason in verdict["reasons"]:
             if reason["level"] != "good":
-                console.print(f"  {reason['name']}: {reason['text']}")
+                console.print(f"  {reason['name']} ({reason['level']}): {reason['text']}")
+        if verdict.get("advice"):
+            console.print(f"Likeliest cause: {verdict['advice']}")
     console.print(f"Report: {folder.report}\nGradients: tensorboard --logdir {folder.tensorboard}")

@@ -11,12 +11,13 @@ from scipy.stats import binned_statistic_2d
 from ..arrays import Array
 from ..data import read_truth
 from ..diagnostics.accuracy import snapshot_errors
-from ..diagnostics.evidence import held_out_errors, momentum_residual, rms
+from ..diagnostics.evidence import held_out_errors, momentum_shares, rms, vorticity_change
 from ..diagnostics.verdict import judge
 from ..files import read_arrays, write_arrays
 from ..geometry import inside_any
 from ..physics.loads import Sample
 from ..terminal import messages
+from .cases import CASES, RECIPES
 from .ensemble import add_force_spread, pressure_spread, spread_coverage
 from .export import load_model
 from .field_files import write_fields
@@ -24,6 +25,7 @@ from .flow import Flow
 from .flow_points import vorticity
 from .folder import RunFolder
 from .forces import write_forces
+from .ingest import usual_physics_weight, usual_steps
 from .pressure_fit import PRESSURE_REFERENCE
 from .reporting import write_report
 
@@ -51,6 +53,7 @@ def write_results(folder: RunFolder) -> None:
     write_fields(folder, flow, sample, PRESSURE_REFERENCE, members)
     evidence, maps = _evidence(folder, flow, sample)
     sections: dict[str, Any] = {"pressure_reference": PRESSURE_REFERENCE, "evidence": evidence}
+    sections |= {"reference": flow.settings.reference.model_dump(), "usual": _usual(flow)}
     if flow.settings.body:
         sections["forces"] = write_forces(folder, flow, sample)
         if members:
@@ -71,13 +74,18 @@ def _evidence(folder: RunFolder, flow: Flow, sample: Sample) -> tuple[dict[str, 
     # Off the vectors and between the frames, where a model that only memorised them would show it.
     points = flow.domain.draw(CHECKED_POINTS, np.random.default_rng(0))
     fields = sample(points)
-    residual = momentum_residual(fields, flow.equations)
+    shares = momentum_shares(fields, flow.equations)
+    residual = shares["residual"]
+    early = points[:4096]
+    late = early + np.array([flow.frame_interval / 4, 0, 0])
     sizes = np.hypot(*misfit.T)
     evidence: dict[str, Any] = {
         # Less the worst half per cent: outliers that the checks let through say nothing about the model.
         "misfit": rms(misfit[sizes <= np.quantile(sizes, 0.995)]) / flow.fluctuation,
         "noise": np.sqrt(2) * flow.noise / flow.fluctuation,
-        "residual": residual.mean(),
+        **{name: share.mean() for name, share in shares.items()},
+        "vorticity_change": vorticity_change(sample(early), sample(late)),
+        "clock_shown_by_body": _clock_shown_by_body(folder, flow),
         "pressure_rms": np.sqrt(np.mean(fields["p"] ** 2)),
     }
     if folder.held_out.exists():
@@ -89,6 +97,27 @@ def _evidence(folder: RunFolder, flow: Flow, sample: Sample) -> tuple[dict[str, 
         "misfit": _time_mean(flow, measured.points, sizes / flow.fluctuation, cell),
     }
     return evidence, maps
+
+
+def _clock_shown_by_body(folder: RunFolder, flow: Flow) -> bool:
+    """Whether a body that fits the data moves fast enough for a wrong clock to have put it out of step."""
+    fits = [
+        check["level"] == "ok" for check in folder.read_metrics()["data"]["checks"] if check["name"] == "body"
+    ]
+    return all(fits) and any(body.peak_speed > flow.observations.speed / 4 for body in flow.settings.body)
+
+
+def _usual(flow: Flow) -> dict[str, Any]:
+    """How the run's budget and weight compare with those that it would have had by default."""
+    training, record = flow.settings.training, flow.settings.run
+    vectors = len(flow.observations) / (training.windows or 1)
+    paper_rules = training.loss == "squared"
+    weight = CASES[3]["physics_weight"] if paper_rules else usual_physics_weight(vectors)
+    return {
+        "steps": RECIPES[training.recipe]["steps"] if record and record.case else usual_steps(vectors),
+        "physics_weight_ratio": (training.physics_weight or 0) / weight,
+        "paper_rules": paper_rules,
+    }
 
 
 def _time_mean(flow: Flow, points: Array, values: Array, smallest_cell: float = 0.0) -> Array:

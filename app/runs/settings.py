@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from ..data.settings import DataSettings
+from ..data import Assessment, DataSettings
 from ..geometry import Body
+from ..physics.reference import Reference
 from ..samplers.settings import SamplerSettings
 from ..schema import Settings
 from ..simulation.plan import Plan, plan_simulation
@@ -20,13 +22,6 @@ BatchSize = Annotated[int, Field(ge=1, le=1_000_000)]
 class Fluid(Settings):
     viscosity: PositiveFloat | None = None  # kinematic
     density: PositiveFloat = 1.0
-
-
-class Reference(Settings):
-    """For force coefficients and the Reynolds number."""
-
-    length: PositiveFloat | None = None
-    velocity: PositiveFloat | None = None
 
 
 class FlowTraining(TrainingSettings):
@@ -93,6 +88,15 @@ class FlowSettings(Zoned):
         return plan_simulation(
             self.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
         )
+
+    def reference_scales(self, assessment: Assessment) -> tuple[float, float]:
+        """The reference length and speed for these vectors. A stream that is stated beats a measured one."""
+        vectors = assessment.sound_sample(100_000)
+        stream = vectors.stream if self.simulation.stream is None else self.simulation.stream
+        shorter_side = float(np.ptp(vectors.points[:, 1:], axis=0).min())
+        if np.hypot(*vectors.stream) < 0.1 * max((body.peak_speed for body in self.body), default=0):
+            stream = self.simulation.stream or (0, 0)  # the drift that a body stirs up is no stream
+        return self.reference.resolved(self.body, stream, shorter_side, vectors.speed)
 
     def changed(self, **tables: Any) -> "FlowSettings":
         """These settings with `tables` laid over them, checked again."""

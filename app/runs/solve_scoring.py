@@ -13,6 +13,7 @@ from ..physics.problem_scales import scales_of
 from ..simulation.method_of_lines import TOLERANCE, NoReference, reference_solution
 from ..terminal import messages
 from .folder import RunFolder
+from .solve_settings import RECIPES, load_solve_settings
 from .training import Training
 
 TIMES, POSITIONS = 201, 401
@@ -49,8 +50,9 @@ def score(folder: RunFolder, problem: Problem, training: Training, truth: Array 
         }
     if truth is not None:
         metrics["truth"] = _errors(model.predictor.sample(truth[:, :2])["u"], truth[:, 2])
+    usual_steps = RECIPES[load_solve_settings(folder.config).training.recipe]["steps"]
     write_arrays(folder.solution, solution)
-    folder.update_metrics(problem=problem.name, **metrics)
+    folder.update_metrics(problem=problem.name, usual={"steps": usual_steps}, **metrics)
     folder.update_metrics(verdict=judge(folder.read_metrics()))
 
 

@@ -44,7 +44,7 @@ def _figures(metrics: Mapping[str, Any]) -> dict[str, Any]:
     wanted = {
         "accuracy": metrics.get("accuracy", {}),
         "evidence": {name: metrics.get("evidence", {}).get(name) for name in ("misfit", "residual")},
-        "forces": metrics.get("forces", {}),
+        "forces": {name: metrics.get("forces", {}).get(name) for name in ("mean", "peak")},
         "training": {name: metrics["training"][name] for name in ("steps", "seconds")},
         "points": {name: metrics["points"][name] for name in metrics["zonal"]},
         "zonal": metrics["zonal"],

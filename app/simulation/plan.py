@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Body, swept_box
 from ..geometry.zones import Range
+from ..physics.reference import Reference
 from ..schema import Settings
 from ..terminal import messages
 from .grid import Grid
@@ -109,14 +110,17 @@ def plan_simulation(
         # A symmetric wake stays so for a long time, unless a body's own motion upsets it.
         across = max(np.abs((slip * complex(*stream).conjugate()).imag).max() for slip in slips)
         perturbation = 0.5 if spin_up > 0 and across < 0.05 * speed**2 else 0.0
+    length, velocity = Reference(length=reference_length, velocity=reference_velocity).resolved(
+        bodies, stream
+    )
     plan = Plan.parse(
         settings.model_dump()
         | {
             "bodies": bodies,
             "viscosity": viscosity,
             "density": density,
-            "reference_length": reference_length or bodies[0].length,
-            "reference_velocity": reference_velocity or speed or max(peaks),
+            "reference_length": length,
+            "reference_velocity": velocity,
             "stream": stream,
             "resolution": settings.resolution or _resolution(bodies, peaks, viscosity, t_range),
             "perturbation": perturbation,

@@ -5,7 +5,7 @@ import pytest
 
 from app.geometry import Body, wall_distance
 from app.physics.exact import StokesCylinder
-from app.physics.loads import balanced, combined_loads, control_volume_force, surface_loads, surface_stresses
+from app.physics.loads import balanced, combined_loads, control_volume_loads, surface_loads, surface_stresses
 from app.physics.navier_stokes import NavierStokes
 
 TIMES = np.array([0.1, 0.35, 0.8])
@@ -41,8 +41,10 @@ def test_an_oscillating_cylinder_feels_stokes_force_by_both_methods():
     loads, force = loads_on(body, fields, fluid), 3 * exact.force(TIMES)
     np.testing.assert_allclose(loads["fx"], force, rtol=2e-3)
     np.testing.assert_allclose(loads["power"], force * body.pose(TIMES, 1)[:, 0], rtol=2e-3)
-    check = control_volume_force(sampled(fields), body, fluid, TIMES, reach=0.5)
-    np.testing.assert_allclose(check, np.column_stack([force, 0 * force]), atol=5e-3 * np.abs(force).max())
+    check = control_volume_loads(sampled(fields), body, fluid, TIMES, reach=0.5)
+    np.testing.assert_allclose(
+        check, np.column_stack([force, 0 * force, 0 * force]), atol=5e-3 * np.abs(force).max()
+    )
 
 
 @pytest.mark.parametrize("flaw", [0.0, 1.0])
@@ -76,7 +78,7 @@ def test_a_lifting_cylinder_in_a_stream_obeys_kutta_and_joukowski():
     body, fluid = Body(shape="circle", diameter=1.0), NavierStokes(1e-9)
     np.testing.assert_allclose(loads_on(body, fields, fluid)["fy_pressure"], 6.0, rtol=1e-3)
     np.testing.assert_allclose(
-        control_volume_force(sampled(fields), body, fluid, TIMES, 0.25), [[0, 6]] * 3, atol=0.02
+        control_volume_loads(sampled(fields), body, fluid, TIMES, 0.25), [[0, 6, 0]] * 3, atol=0.02
     )
 
 
@@ -90,6 +92,27 @@ def test_a_turning_cylinder_feels_the_couette_torque():
     loads, spin = loads_on(body, fields, NavierStokes(0.1, density=2.0)), body.pose(TIMES, 1)[:, 2]
     np.testing.assert_allclose(loads["moment_shear"], -4 * np.pi * 0.2 * 0.25 * spin, rtol=1e-3)
     assert (loads["power"] < 0).all()
+
+
+def test_a_cylinder_that_is_carried_and_turned_about_another_point_feels_the_exact_moment():
+    t = np.linspace(0, 1, 41)
+    motion = {"t": t.tolist(), "x": (0.3 * np.cos(2 * t)).tolist(), "y": (0.3 * np.sin(2 * t)).tolist()}
+    body = Body(shape="circle", diameter=1.0, pivot=(0.3, 0.0), motion=motion | {"angle": (2 * t).tolist()})
+
+    def fields(t, x, y):  # the circle stays at the origin and spins, in a vortex, under gravity
+        swirl = 2 * 0.25 / (x * x + y * y)
+        return -swirl * y, swirl * x, -swirl * 0.25 - 5 * y
+
+    fluid, buoyancy = NavierStokes(0.1), 5 * np.pi / 4
+    moment = -4 * np.pi * 0.1 * 0.25 * 2 - 0.3 * np.cos(2 * TIMES) * buoyancy
+    np.testing.assert_allclose(loads_on(body, fields, fluid)["moment"], moment, atol=2e-3)
+
+    def without_gravity(t, x, y):
+        u, v, p = fields(t, x, y)
+        return u, v, p + 5 * y
+
+    check = control_volume_loads(sampled(without_gravity), body, fluid, TIMES, 0.25)
+    np.testing.assert_allclose(check, [[0, 0, -4 * np.pi * 0.1 * 0.25 * 2]] * 3, atol=0.01)
 
 
 def test_buoyancy_of_two_bodies_acts_at_their_centres():

@@ -1,13 +1,14 @@
 """The same core on other kinds of flow, and the verdict on runs that should not be trusted."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from app.errors import InputError
 from app.runs.execute import start
 from app.runs.export import load_model
 from app.runs.requests import reconstruct_request
-from tests.support import SMALL, VORTEX, metrics_of, write_flow, write_vortex
+from tests.support import SMALL, VORTEX, metrics_of, write_flow, write_rotor, write_vortex
 
 
 def reconstruct(arguments, **training):
@@ -65,6 +66,31 @@ def test_particles_that_each_have_their_own_time_give_the_pressure(tmp_path):
     u, v, _ = VORTEX.fields(t, x, y)
     np.savez(arguments[0], t=t, x=x, y=y, u=u, v=v)
     assert metrics_of(reconstruct(arguments, steps=2000))["accuracy"]["rRMSE"]["p"] < 5
+
+
+def test_a_body_that_moves_by_its_own_size_gets_its_pressure_lift_torque_and_power(tmp_path):
+    run = reconstruct(write_rotor(tmp_path), steps=2500)
+    assert metrics_of(run)["accuracy"]["rRMSE"]["p"] < 4
+    forces = pd.read_csv(run / "forces.csv")
+    lift = -(np.pi**3) / 8 * np.cos(np.pi * forces["t"])  # the mass that it displaces, times its acceleration
+    torque = -4 * np.pi * 0.05
+    power = lift * -0.5 * np.pi * np.sin(np.pi * forces["t"]) + 4 * torque
+    for column, exact, tolerance in (("fy", lift, 0.04), ("moment", torque, 0.1), ("power", power, 0.1)):
+        assert np.sqrt(np.mean((forces[column] - exact) ** 2) / np.mean(exact**2)) < tolerance, column
+    assert metrics_of(run)["forces"]["periods"] == 1
+
+
+def test_a_wave_whose_clock_nothing_can_test_is_not_called_good(tmp_path, capsys):
+    def wave(t, x, y):  # with its frame interval halved
+        decay, phase = 0.1 * np.exp(y), x - 2 * t
+        return decay * np.cos(phase), decay * np.sin(phase), decay * np.cos(x - t)
+
+    axes = np.linspace(0, np.pi, 21), np.linspace(0, 6, 40), np.linspace(-2, 0, 20)
+    settings = {"fluid": {"viscosity": 1e-6}, "training": SMALL}
+    run = reconstruct(write_flow(tmp_path, *axes, wave, settings), steps=1500)
+    verdict = metrics_of(run)["verdict"]
+    assert {reason["name"]: reason["level"] for reason in verdict["reasons"]}["Time scale"] == "untested"
+    assert verdict["level"] == "caution" and "Time scale (untested)" in capsys.readouterr().out
 
 
 def test_an_under_trained_run_is_called_out(tmp_path, capsys):

@@ -97,6 +97,7 @@ def test_the_report_is_one_page_in_which_users_text_stays_text(run, tmp_path):
     page = (copy / "report.html").read_text()
     assert "The evidence supports this result." in page
     assert "<b>close</b>" not in page and "&lt;b&gt;close" in page
+    assert "velocity.npz" in page and str(run.parent) not in page
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert tomllib.loads((run / "config.toml").read_text())["run"]["files"][0]["sha256"] in page
     assert {"fields.pdf", "forces.pdf", "gradients-first-layer.pdf"} <= {
