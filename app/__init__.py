@@ -28,5 +28,6 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)
 
 
-if "keras" in sys.modules:  # then it costs little to let `keras.saving.load_model` open our models
+# Once Keras is there, it costs little to let `keras.saving.load_model` open our models.
+if "keras" in sys.modules and sys.modules["keras"].config.backend() == "tensorflow":
     import_module(".models", __name__)

@@ -1,12 +1,33 @@
-"""Imports TensorFlow and Keras quietly and sets them up. Take `tf` and `keras` from here."""
+"""Imports TensorFlow and Keras quietly, and leaves their settings alone. Take `tf` and `keras` from here."""
 
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ["KERAS_BACKEND"] = "tensorflow"
+from .errors import WakelensError
+
+
+def _require_tensorflow_backend() -> None:
+    loaded = sys.modules.get("keras")
+    backend = loaded.config.backend() if loaded else os.environ.get("KERAS_BACKEND") or "tensorflow"
+    if backend != "tensorflow":
+        raise WakelensError(
+            f"Wakelens needs Keras's TensorFlow back end, but this program uses '{backend}': "
+            "set KERAS_BACKEND=tensorflow before Keras is imported"
+        )
+
+
+@contextmanager
+def _environment_default(name: str, value: str) -> Iterator[None]:
+    if os.environ.get(name):
+        yield
+        return
+    os.environ[name] = value
+    try:
+        yield
+    finally:
+        del os.environ[name]
 
 
 @contextmanager
@@ -23,14 +44,35 @@ def _native_stderr_silenced() -> Iterator[None]:
             os.close(original)
 
 
-with _native_stderr_silenced():
+_require_tensorflow_backend()
+with (
+    _environment_default("KERAS_BACKEND", "tensorflow"),
+    _environment_default("TF_CPP_MIN_LOG_LEVEL", "3"),
+    _native_stderr_silenced(),
+):
     import keras
     import tensorflow as tf
 
     tf.config.list_physical_devices()
 
-tf.get_logger().setLevel("ERROR")
-# TF32 keeps three decimal digits, too few for second derivatives.
-tf.config.experimental.enable_tensor_float_32_execution(False)
 
-__all__ = ["keras", "tf"]
+@contextmanager
+def computing() -> Iterator[None]:
+    """Wakelens trains and evaluates under these settings. The host's own come back afterwards."""
+    for gpu in tf.config.list_physical_devices("GPU"):
+        with suppress(RuntimeError, ValueError):  # the host has already started or divided this GPU
+            tf.config.experimental.set_memory_growth(gpu, True)
+    tf32, floatx = tf.config.experimental.tensor_float_32_execution_enabled(), keras.config.floatx()
+    # Keras fixes its default policy on first use, which must see the host's `floatx` and not ours.
+    keras.config.dtype_policy()
+    # TF32 keeps three decimal digits, too few for second derivatives.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    keras.config.set_floatx("float32")  # optimisers keep their learning rates in it
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(tf32)
+        keras.config.set_floatx(floatx)
+
+
+__all__ = ["computing", "keras", "tf"]

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from ..compiler import tune_compiler
+from ..compiler import set_up_process
 from ..errors import Interrupted, WakelensError
 from .case import case
 
@@ -37,7 +37,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    tune_compiler()
+    set_up_process()
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     first = arguments[0] if arguments else "--help"

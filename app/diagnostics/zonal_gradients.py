@@ -72,7 +72,9 @@ class ZonalGradients(keras.callbacks.Callback):
 
     def _split_a_batch(self) -> Any:
         rows = self.rng.choice(len(self.labels), self.batch_size, replace=False)
-        x, y = keras.tree.map_structure(lambda part: None if part is None else _tensor(part[rows]), self.data)
+        x, y = keras.tree.map_structure(
+            lambda part: None if part is None else _tensor(part[rows], self.model), self.data
+        )
         if self._split is None:
             self._prepare(x, y)
         return self._split(x, y, tf.constant(self.labels[rows]))
@@ -104,9 +106,10 @@ class ZonalGradients(keras.callbacks.Callback):
         )
 
 
-def _tensor(values: Array) -> Tensor:
-    """Floats are cast as `fit` casts them."""
-    return tf.constant(values, keras.config.floatx() if values.dtype.kind == "f" else None)
+def _tensor(values: Array, model: Any) -> Tensor:
+    """Floats take the type of the model's weights, which need not be Keras's `floatx`."""
+    dtype = model.trainable_weights[0].dtype if model.trainable_weights else model.dtype
+    return tf.constant(values, dtype if values.dtype.kind == "f" else None)
 
 
 def _compiled_loss(model: Any, x: Tensor, y: Tensor) -> Tensor:

@@ -43,8 +43,9 @@ class BlendedModel(Configured, Predictor):
         parts = [window.derive(points, wanted) for window in self.windows]
         return {name: sum(s * part[name] for s, part in zip(shares, parts, strict=True)) for name in wanted}
 
-    def sample(self, points: Array, names: Iterable[str] | None = None) -> dict[str, Array]:
+    def sample(self, points: Any, names: Iterable[str] | None = None) -> dict[str, Array]:
         """Each window sees only its own points, so the cost does not grow with the record."""
+        points = self.rows(points)
         columns = {name: np.zeros(len(points)) for name in names or self.fields}
         times, which = np.unique(points[:, 0], return_inverse=True)
         for window, share in zip(self.windows, self._shares(times).numpy().T, strict=True):

@@ -18,6 +18,9 @@ class Configured:
 
     stored: tuple[str, ...] = ()
 
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})  # whatever Keras's `floatx` is
+
     def get_config(self) -> dict[str, Any]:
         own = {name: _plain(getattr(self, name)) for name in self.stored}
         return {**keras.layers.Layer.get_config(self), **keras.saving.serialize_keras_object(own)}

@@ -1,6 +1,6 @@
 """The predictor: coordinates in, fields out, both in the user's units."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from ..physics.fields import Name, Sum, Tensor
-from ..runtime import keras, tf
+from ..runtime import computing, keras, tf
 from ..schema import unknown_name
 from .configured import Configured, register
 from .jet import Derivative, Jet, Plan, parse_derivative, parse_sum
@@ -34,22 +34,69 @@ class Predictor(keras.Model):
         """One column for each name, such as `u`, `p_x` or `u_laplacian`."""
         raise NotImplementedError
 
+    def __call__(self, points: Any, *args: Any, **kwargs: Any) -> Tensor:
+        if tf.is_tensor(points) or keras.backend.is_keras_tensor(points):
+            self._check_shape(tuple(points.shape))
+        else:
+            points = self.rows(points)
+        with computing():
+            return super().__call__(points, *args, **kwargs)
+
     def call(self, points: Tensor) -> Tensor:
         return tf.stack(list(self.derive(points, self.fields).values()), axis=1)
 
-    def sample(self, points: Array, names: Iterable[str] | None = None) -> dict[str, Array]:
-        """`derive` for NumPy arrays of any length, compiled and in bounded memory."""
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Array:
+        """Keras's own would read a table by position, and round the coordinates to its `floatx`."""
+        if isinstance(x, tf.data.Dataset):
+            return super().predict(x, *args, **kwargs)
+        return np.column_stack(list(self.sample(x).values())).astype(self.dtype)
+
+    def sample(self, points: Any, names: Iterable[str] | None = None) -> dict[str, Array]:
+        """This is `derive` for an array, DataFrame or dict of any length, compiled and in bounded memory."""
         wanted = tuple(names or self.fields)
-        return dict(zip(wanted, in_blocks(self._compiled(wanted), points).T, strict=True))
+        return dict(zip(wanted, in_blocks(self._compiled(wanted), self.rows(points)).T, strict=True))
+
+    def rows(self, points: Any) -> Array:
+        """The result has a row of coordinates for each point. A DataFrame or a dict is read by name."""
+        if isinstance(points, Mapping) or hasattr(points, "columns"):
+            points = _columns_by_name(points, self.coordinates)
+        rows = _numbers(points, "points")
+        self._check_shape(rows.shape)
+        return rows
+
+    def _check_shape(self, shape: tuple[int | None, ...]) -> None:
+        if shape[1:] != (len(self.coordinates),):
+            raise InputError(f"points must be rows of {', '.join(self.coordinates)}, not of shape {shape}")
 
     def _compile_block(self, names: tuple[str, ...]) -> Any:
         return compiled(lambda points: tf.stack(list(self.derive(points, names).values()), axis=1))
+
+
+def _columns_by_name(table: Any, names: Sequence[str]) -> Array:
+    """A single number stands for a whole column."""
+    if missing := [name for name in names if name not in table]:
+        raise InputError(f"the points lack {', '.join(missing)}; they have {list(table)}")
+    columns = [_numbers(table[name], f"the points' {name}") for name in names]
+    if len({column.shape for column in columns} - {()}) > 1 or any(column.ndim > 1 for column in columns):
+        shapes = ", ".join(f"{name} {column.shape}" for name, column in zip(names, columns, strict=True))
+        raise InputError(f"the points' columns must be flat and equally long, not of shapes {shapes}")
+    return np.column_stack(np.broadcast_arrays(*columns))
+
+
+def _numbers(values: Any, title: str) -> Array:
+    try:
+        if np.asarray(values).dtype.kind in "mM":  # NumPy would turn these into nanoseconds
+            raise TypeError("dates and durations must first be converted to the run's time")
+        return np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{title} must be numbers: {error}") from None
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     return tf.function(function, jit_compile=True, autograph=False)
 
 
+@computing()
 def in_blocks(function: Callable[[Tensor], Tensor], points: Array) -> Array:
     """Apply a compiled row-wise function to `points`, always on `BLOCK` rows."""
     results = []

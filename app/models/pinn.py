@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..physics.fields import Tensor
-from ..runtime import keras, tf
+from ..runtime import computing, keras, tf
 from .blocks import sum_over_blocks
 from .field_model import Predictor, compiled, in_blocks
 from .loss_term import LossTerm
@@ -84,6 +84,7 @@ class PINN(keras.Model):
     def call(self, points: Tensor) -> Tensor:
         return self.predictor(points)
 
+    @computing()
     def train_to(self, steps: int, optimizer: Any, callbacks: Sequence[Any] = (), stride: int = 50) -> None:
         """`fit` until `steps` are done. Callbacks run every `stride` steps, or as their periods need."""
         periods = [getattr(callback, "period", None) or 0 for callback in callbacks]

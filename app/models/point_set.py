@@ -45,7 +45,7 @@ class PointSet(keras.layers.Layer):
         adaptive: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**{"dtype": "float32", **kwargs})
         self.zoning, self.batch_size, self.adaptive = zones, batch_size, adaptive
         self.known_names = tuple(known or ())
         self.capacity = len(points) + spare

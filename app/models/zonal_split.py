@@ -43,7 +43,7 @@ def split_gradient(
 
     `fractions` is each point's part in the whole mean; by default all are equal.
     """
-    dtype = weights[0].dtype
+    dtype = "float64" if weights[0].dtype == "float64" else "float32"  # half precision cannot hold the sums
     members = tf.one_hot(labels, zone_count, axis=0, dtype=dtype)
     members *= 1 / tf.cast(tf.size(labels), dtype) if fractions is None else fractions
     proportions = tf.reduce_sum(members, axis=1)
@@ -52,7 +52,8 @@ def split_gradient(
         with tf.GradientTape() as tape:
             loss = tf.reduce_sum(averaging * tf.cast(point_losses(), dtype))
         gradients = tape.gradient(loss, [weight.value for weight in weights], unconnected_gradients="zero")
-        return loss, tf.concat([tf.reshape(tf.convert_to_tensor(part), [-1]) for part in gradients], axis=0)
+        flat = [tf.reshape(tf.cast(tf.convert_to_tensor(part), dtype), [-1]) for part in gradients]
+        return loss, tf.concat(flat, axis=0)
 
     # A loop keeps the compiled program one backward pass long, however many zones there are.
     losses, gradients = tf.map_fn(

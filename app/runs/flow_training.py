@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..files import write_arrays
-from ..runtime import keras
+from ..runtime import computing, keras
 from ..samplers.importance import Importance
 from .assembly import assemble_flow
 from .export import save_model
@@ -52,6 +52,7 @@ def _near_middle(points: Array, flow: Flow) -> Array:
     return points[np.random.default_rng(0).permutation(nearest)[:count]]
 
 
+@computing()
 def train_flow(folder: RunFolder) -> None:
     flow = Flow.of(folder)
     training = assemble_flow(flow)

@@ -18,7 +18,7 @@ from ..diagnostics.monitor import Monitor, survey
 from ..errors import Interrupted, WakelensError
 from ..files import write_arrays, write_json
 from ..models.pinn import PINN
-from ..runtime import keras
+from ..runtime import computing, keras
 from ..terminal import Report, messages, progress
 from .checkpoints import Checkpoints
 from .folder import RunFolder
@@ -107,6 +107,7 @@ class _Keeper(keras.callbacks.Callback):
                 signal.signal(number, handler)
 
 
+@computing()
 def train(folder: RunFolder, training: Training) -> None:
     """Train, or go on from the last checkpoint; then store the history and the zonal diagnostics."""
     model, steps, stride = training.model, training.steps, training.stride

@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import Array
 from ..errors import WakelensError
 from ..geometry import Body
-from ..runtime import tf
+from ..runtime import computing, tf
+from ..wording import format_time
 from .forcing import ImmersedBody
 from .grid import Grid
 from .operators import HALO, Operators, shifted, with_halo
@@ -87,7 +88,7 @@ class Solver:
             state, summary = advance(state, _adams_bashforth(times, dt), t)
             if not np.isfinite(summary).all() or self._stable_step(summary[0]) < first_step / RUNAWAY:
                 raise WakelensError(
-                    f"the simulation diverged at t = {t:g}; check that the bodies move smoothly, "
+                    f"the simulation diverged at t = {format_time(t)}; check that the bodies move smoothly, "
                     "or raise simulation.resolution"
                 )
             # The forcing also accelerates the fluid that fills each body, which is no load on it.
@@ -116,6 +117,7 @@ class Solver:
         summary = tf.stack([operators.crossing_rate(velocity), *by_body])
         return State(velocity, pressure, [tendency, state.tendencies[0]]), summary
 
+    @computing()
     def _step(self, state: State, weights: Array, t: float) -> tuple[State, Array]:
         state, summary = self._compiled(state, weights, [body.wall_at(t) for body in self._bodies])
         return state, summary.numpy().astype(float)
