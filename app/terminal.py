@@ -8,8 +8,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
-console = Console(markup=False, highlight=False, soft_wrap=True)
-messages = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+messages = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 Report = Callable[[int, str], None]
 LOG_INTERVAL_SECONDS = 15.0
@@ -18,7 +18,8 @@ LOG_INTERVAL_SECONDS = 15.0
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Report]:
     """Yields `report(done, note)`: a live bar on a terminal, a line now and then in a log."""
-    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn(), TextColumn("{task.fields[note]}"))
+    note_column = TextColumn("{task.fields[note]}", markup=False)
+    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn(), note_column)
     bar = Progress(*columns, console=messages, disable=not messages.is_terminal)
     task = bar.add_task(title, total=total, note="")
     logged = time.monotonic()

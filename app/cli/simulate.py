@@ -1,5 +1,6 @@
 """`simulate`: the flow round the bodies of a FLOW.toml, or round the plunging foil."""
 
+from ..wording import format_time
 from . import options
 
 
@@ -21,7 +22,8 @@ def simulate(config: options.Config = None, out: options.Out = None) -> None:
     console.print(
         f"Reynolds number {plan.reference_velocity * plan.reference_length / plan.viscosity:.4g}, "
         f"{columns} x {rows} cells, {plan.resolution:g} along the smallest body; "
-        f"from rest at t = {plan.t_range[0]:g}, recording t = {plan.start:g} to {plan.t_range[1]:g}"
+        f"from rest at t = {format_time(plan.t_range[0])}, "
+        f"recording t = {format_time(plan.start)} to {format_time(plan.t_range[1])}"
     )
     run_plan(plan, folder)
 

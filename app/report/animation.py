@@ -12,7 +12,9 @@ from matplotlib.colors import Normalize, to_hex
 from matplotlib.image import imsave
 
 from ..geometry import Body
+from ..wording import format_time
 from .flow_figures import limits
+from .style import time_step
 
 MOST_FRAMES = 100
 MOST_PIXELS = 480  # along the longer side
@@ -49,7 +51,7 @@ def animation(fields: xr.Dataset, bodies: Sequence[Body]) -> dict[str, Any]:
     times = shown["t"].to_numpy()
     return {
         "height": size[1] / size[0],
-        "times": [f"{t:.6g}" for t in times],
+        "times": [format_time(t, time_step(times)) for t in times],
         "outlines": [path(t) for t in times],
         "panels": panels,
     }

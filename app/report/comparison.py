@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ..files import write_text
 from ..terminal import console
 from .page import write_page
-from .style import new_figure, save_figure
+from .style import figure_style, new_figure, save_figure
 from .tables import Table, print_table
 
 HEADLINES = {
@@ -33,6 +33,7 @@ PLOTTED = (
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+@figure_style()
 def write_comparison(title: str, runs: pd.DataFrame, planned: int, folder: Path) -> None:
     # An apostrophe keeps a spreadsheet from reading a label as a formula.
     labels = runs["group"].map(lambda label: f"'{label}" if label.startswith(FORMULA_STARTS) else label)

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from ..arrays import Array
 from ..geometry import Body, Zones
+from ..wording import format_time
 from .narrative import zone_label
-from .style import new_figure
+from .style import literal, new_figure, time_step
 
 DOTS_AREA = 45_000  # square points, shared by all the dots of a panel
 
@@ -62,7 +63,7 @@ def zones_figure(
             style = {
                 "markersize": 1.2,
                 "markeredgewidth": 0,
-                "label": zone_label(name, titles),
+                "label": literal(zone_label(name, titles)),
                 "rasterized": True,
             }
             axes.plot(*rows[labels == index, 1:].T, "o", **style)
@@ -78,6 +79,7 @@ def fields_figure(
     t, x, y = maps["snapshot_points"].T
     figure, grid = _panels(4, 3, _extent(fields))
     frame = fields.sel(t=t[0], method="nearest")
+    step = time_step(fields["t"].to_numpy())
 
     def scattered(axes: Any, values: Array, title: str, **colours: Any) -> None:
         _finish(axes, _shade(axes, x, y, values, **colours), title, bodies, t[0])
@@ -86,7 +88,8 @@ def fields_figure(
         low, high = limits(frame[name].to_numpy(), signed=name in ("p", "vorticity"))
         colours = {"cmap": "RdBu_r", "vmin": low, "vmax": high}
         image = middle.pcolormesh(frame["x"], frame["y"], frame[name], **colours)
-        _finish(middle, image, f"{name}, model, t = {float(frame['t']):.4g}", bodies, float(frame["t"]))
+        shown = float(frame["t"])
+        _finish(middle, image, f"{name}, model, t = {format_time(shown, step)}", bodies, shown)
         if f"reference_{name}" not in maps:
             right.set_axis_off()
             if f"measured_{name}" in maps:
@@ -101,7 +104,7 @@ def fields_figure(
         if name == "p":
             reference = reference - reference.mean() + predicted.mean()
         error = 100 * np.abs(predicted - reference) / (np.abs(reference).max() or 1.0)
-        scattered(left, reference, f"{name}, {source}, t = {t[0]:.4g}", **colours)
+        scattered(left, reference, f"{name}, {source}, t = {format_time(t[0], step)}", **colours)
         scattered(
             right,
             error,

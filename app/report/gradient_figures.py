@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ..arrays import Array
 from ..diagnostics.statistics import WHOLE
 from .narrative import zone_label
-from .style import new_figure
+from .style import literal, new_figure
 
 Panels = dict[str, dict[str, Array]]  # curves by their labels, for each panel's title
 BINS = 40
@@ -26,7 +26,7 @@ def gradient_figures(samples: Mapping[str, Array], titles: Mapping[str, str]) ->
         place = f"{network}, {which.replace('-', ' ')}"
         if zone == WHOLE:
             groups["gradients"].setdefault(place, {})[term] = values
-        label = "whole domain" if zone == WHOLE else zone_label(zone, titles)
+        label = "whole domain" if zone == WHOLE else literal(zone_label(zone, titles))
         groups[f"gradients-{which}"].setdefault(f"{term} loss: {place}", {})[label] = values
     return ((name, distributions(panels)) for name, panels in groups.items())
 

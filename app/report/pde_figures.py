@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..arrays import Array
 from ..files import read_arrays
+from ..wording import format_time
 from .style import PALETTE, new_figure, save_figure
 
 Solution = dict[str, Array]
@@ -110,7 +111,9 @@ def _profiles(axes: Axes, solution: Solution) -> None:
     for row in np.linspace(0, len(t) - 1, 5).astype(int):
         if "reference" in solution:
             axes.plot(x, solution["reference"][row], color="0.8", linewidth=3.5, zorder=1)
-        axes.plot(x, solution["u"][row], linewidth=1, label=f"t = {t[row]:.4g}")
+        axes.plot(
+            x, solution["u"][row], linewidth=1, label=f"t = {format_time(float(t[row]), np.ptp(t) / 100)}"
+        )
     axes.set(
         xlabel="x", ylabel="u", title="Profiles" + (" (reference in grey)" if "reference" in solution else "")
     )

@@ -1,19 +1,27 @@
 """The look of every figure, and how figures are stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-import matplotlib
+import matplotlib.style
+import numpy as np
 from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
 
+from ..arrays import Array
 from ..files import replacing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+CLOCK_SIZE = 1e5  # an axis that begins this far from zero may show clock times
 
-matplotlib.rcParams.update(
-    {
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Figures are made and saved inside this. The host's own Matplotlib settings come back afterwards."""
+    own = {
         "font.size": 9,
         "axes.titlesize": 10,
         "axes.spines.top": False,
@@ -22,7 +30,25 @@ matplotlib.rcParams.update(
         "legend.frameon": False,
         "pdf.fonttype": 42,
     }
-)
+    with matplotlib.style.context(["default", own]):
+        yield
+
+
+def literal(text: str) -> str:
+    """Matplotlib draws the result as the user wrote `text`, and not as TeX."""
+    return text.replace("$", r"\$")
+
+
+def time_step(times: Array) -> float:
+    """The result is the shortest interval, which labels of these times must show; zero for one time."""
+    return float(np.diff(times).min()) if len(times) > 1 else 0.0
+
+
+class _FullOffset(ScalarFormatter):
+    """This writes an axis's offset as +1700000000, where Matplotlib would write +1.7e9."""
+
+    def format_data(self, value: float) -> str:
+        return f"{value:.15g}"
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -32,6 +58,9 @@ def new_figure(width: float, height: float) -> Figure:
 
 def save_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str] = ("png", "pdf")) -> None:
     """PNG for the report and PDF for papers. Mark dense fields `rasterized` to keep the PDF small."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if type(axis.get_major_formatter()) is ScalarFormatter and axis.get_view_interval()[0] > CLOCK_SIZE:
+            axis.set_major_formatter(_FullOffset())
     for suffix in formats:
         with replacing(folder / f"{name}.{suffix}") as partial:
             figure.savefig(partial, dpi=130)

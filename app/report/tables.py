@@ -134,4 +134,4 @@ def print_table(table: Table) -> None:
         drawn.add_row(*row)
     console.print(table.title, style="bold")
     # Wider than any table, since Rich would otherwise cut digits off to fit the terminal.
-    Console(width=1000, markup=False, highlight=False).print(drawn)
+    Console(width=1000, markup=False, emoji=False, highlight=False).print(drawn)

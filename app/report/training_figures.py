@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .narrative import zone_label
-from .style import new_figure
+from .style import literal, new_figure
 
 
 def training_curves(history: pd.DataFrame) -> Figure:
@@ -35,7 +35,7 @@ def zone_drivers(zonal: Mapping[str, Any], history: pd.DataFrame, titles: Mappin
         for index, (zone, row) in enumerate(zones.items()):
             places = np.arange(len(names)) + (index - (len(zones) - 1) / 2) * width
             spread = [row[f"{name}_spread"] for name in names]
-            style = {"label": zone_label(zone, titles), "error_kw": {"linewidth": 0.7}}
+            style = {"label": literal(zone_label(zone, titles)), "error_kw": {"linewidth": 0.7}}
             bars.bar(places, [row[name] for name in names], width, yerr=spread, **style)
             if (tag := f"{term}_share/{zone}") in history:
                 logged = history.dropna(subset=tag)

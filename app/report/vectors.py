@@ -14,7 +14,8 @@ from ..data import Assessment, Observations
 from ..data.findings import printable
 from ..data.grid import Grid
 from ..geometry import Body
-from .style import PALETTE, new_figure, save_figure
+from ..wording import format_time
+from .style import PALETTE, figure_style, new_figure, save_figure, time_step
 
 PANELS = 4
 ARROWS = 900
@@ -22,6 +23,7 @@ POOLED = 400  # vectors in a panel, where a frame alone has too few
 COLOURS = "YlGnBu"
 
 
+@figure_style()
 def draw_vectors(assessment: Assessment, bodies: Sequence[Body], path: Path) -> None:
     data = assessment.observations
     frames = data.spread_frames(PANELS)
@@ -46,10 +48,9 @@ def draw_vectors(assessment: Assessment, bodies: Sequence[Body], path: Path) -> 
             wall = body.to_world(time, body.outline(200, graded=True).points)
             axes.fill(*wall.T, facecolor="#00000018", edgecolor="#CC0077", linewidth=1.4, label="body")
         clock = "frame" if "frame_interval" in data.missing_settings else "t ="
-        until = f" to {shown.times[-1]:.4g}" if len(shown.times) > 1 else ""
-        axes.set(
-            title=f"{clock} {shown.times[0]:.4g}{until}", xlabel=f"x{metres}", ylabel=f"y{metres}", aspect=1
-        )
+        first, last = (format_time(t, time_step(data.times)) for t in shown.times[[0, -1]])
+        until = f" to {last}" if len(shown.times) > 1 else ""
+        axes.set(title=f"{clock} {first}{until}", xlabel=f"x{metres}", ylabel=f"y{metres}", aspect=1)
         axes.label_outer()
     for axes in panels[len(frames) :]:
         axes.set_axis_off()

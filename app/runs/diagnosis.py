@@ -13,7 +13,7 @@ from ..geometry import Zones
 from ..physics.problem import COORDINATES
 from ..report import narrative, tables
 from ..report.gradient_figures import gradient_figures
-from ..report.style import save_figure
+from ..report.style import figure_style, save_figure
 from ..terminal import console
 from .execute import assemble
 from .folder import RunFolder, new_folder, refuse_occupied
@@ -39,8 +39,9 @@ def diagnose_run(
 
     target = new_folder(out, "diagnosis", folder.path / "diagnoses")
     write_json(target / "metrics.json", metrics | {"batches": batches})
-    for name, figure in gradient_figures(joined, titles):
-        save_figure(figure, target, name)
+    with figure_style():
+        for name, figure in gradient_figures(joined, titles):
+            save_figure(figure, target, name)
     tables.print_table(tables.zonal_table(metrics["zonal"], spread=True))
     tables.print_table(tables.magnitude_table(metrics["gradients"]))
     for sentence in (
@@ -55,10 +56,12 @@ def _survey(
     folder: RunFolder, zones: Zones | None, layers: Sequence[str], batches: int
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     from ..diagnostics.monitor import survey
+    from ..runtime import computing
     from .checkpoints import Checkpoints
     from .export import load_model
     from .training import prepare_points
 
+    predictor = load_model(folder.path)
     training = assemble(folder)
     if (
         Checkpoints(folder.checkpoints).restore(training.model) is None
@@ -69,5 +72,6 @@ def _survey(
         )
     prepare_points(training)
     # The stored predictor, not a rebuilt one: its features are those that it was trained with.
-    training.model.use_predictor(load_model(folder.path).corrected(None))
-    return survey(training.model, batches, layers, zones)
+    training.model.use_predictor(predictor.corrected(None))
+    with computing():
+        return survey(training.model, batches, layers, zones)

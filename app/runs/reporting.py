@@ -20,7 +20,7 @@ from ..report.animation import animation
 from ..report.gradient_figures import gradient_figures
 from ..report.page import write_page
 from ..report.pde_figures import draw_pde_figures
-from ..report.style import save_figure
+from ..report.style import figure_style, save_figure
 from ..report.training_figures import training_curves, zone_drivers
 from ..terminal import console
 from .folder import RunFolder
@@ -37,6 +37,7 @@ def rewrite_report(folder: RunFolder) -> None:
         write_report(folder)
 
 
+@figure_style()
 def write_report(folder: RunFolder) -> None:
     """Write `figures/` and `report.html`, and print the summary."""
     metrics, record = folder.read_metrics(), folder.record

@@ -14,6 +14,7 @@ from ..geometry.zones import Range
 from ..physics.reference import Reference
 from ..schema import Settings
 from ..terminal import messages
+from ..wording import format_time
 from .grid import Grid
 from .settings import MOST_RECORDED_POINTS, SimulationSettings, Window
 
@@ -148,8 +149,8 @@ def _times(bodies: Sequence[Body], speed: float, settings: SimulationSettings) -
             start = first + ((last - first) / 4 if spin_up is None else spin_up)
         if not first <= start < last:
             raise InputError(
-                f"body.motion covers t = {first:g} to {last:g}, so recording cannot begin at {start:g}; "
-                "change simulation.start or simulation.spin_up"
+                f"body.motion covers t = {format_time(first)} to {format_time(last)}, so recording cannot "
+                f"begin at {format_time(start)}; change simulation.start or simulation.spin_up"
             )
         usual = (start - first, last - start)
     elif frequencies:
@@ -215,7 +216,8 @@ def _check_apart(bodies: Sequence[Body], t_range: Range) -> None:
         overlaps = other.contains(t[:, None], walls).any(axis=1)
         if overlaps.any():
             raise InputError(
-                f"bodies {i} and {j} overlap at t = {t[overlaps][0]:g}; move one, or draw both as one polygon"
+                f"bodies {i} and {j} overlap at t = {format_time(t[overlaps][0])}; "
+                "move one, or draw both as one polygon"
             )
 
 

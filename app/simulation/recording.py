@@ -12,6 +12,7 @@ from ..files import replacing
 from ..geometry import swept_box
 from ..physics.exact import TaylorVortex
 from ..terminal import progress
+from ..wording import format_time
 from .grid import Grid
 from .plan import Plan
 from .snapshot import Snapshot
@@ -48,7 +49,7 @@ class Recording:
                 ticks = min(int(PROGRESS_TICKS * (step.middle - first) / (last - first)), PROGRESS_TICKS)
                 if ticks > shown:
                     shown = ticks
-                    report(ticks, f"t = {step.t:.3g}")
+                    report(ticks, f"t = {format_time(step.t, (last - first) / 10)}")
         return self
 
     def write(self, folder: Path) -> None:
@@ -97,7 +98,7 @@ class Recording:
             points = np.vstack([points, drawn[outside]])
             if len(points) >= count:
                 return points[:count]
-        raise InputError(f"simulation.window lies inside a body at t = {t:g}")
+        raise InputError(f"simulation.window lies inside a body at t = {format_time(t)}")
 
 
 def _perturbation(plan: Plan, grid: Grid) -> list[Array] | None:
