@@ -1,6 +1,7 @@
 """Stores and loads the predictor alone: no training state, and no code."""
 
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..errors import InputError, WakelensError
 from ..files import replacing
 from ..models import Predictor
-from ..runtime import keras, tf
+from ..runtime import computing, keras, tf
 from .folder import RunFolder
 
 
@@ -48,17 +49,40 @@ def write_onnx(predictor: Predictor, path: Path) -> None:
         tf2onnx.convert.from_function(serve, signature, opset=17, output_path=str(partial))
 
 
+def saved_model_loads(path: Path) -> bool:
+    try:
+        return hasattr(tf.saved_model.load(str(path)), "serve")
+    except Exception:  # each damaged file raises another type
+        return False
+
+
+@computing()
 def load_model(run: Path | str) -> Predictor:
     """The predictor of a run folder, or of a `.keras` file."""
-    path = Path(run)
+    path, remedy = Path(run), ""
     if not path.is_file():
         folder = RunFolder.open(path)
         folder.require_model()
-        path = folder.model
+        path, remedy = folder.model, f"; `resume {folder.path}` rebuilds it from the last checkpoint"
     try:
         # Keras reads files of any other name as legacy HDF5 models, which can hold code.
         if path.suffix != ".keras" or not zipfile.is_zipfile(path):
             raise ValueError("not a Keras archive")
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
-    except (zipfile.BadZipFile, ValueError, TypeError, KeyError, OSError) as error:
-        raise InputError(f"{path} is damaged or not a Wakelens model: {str(error).splitlines()[0]}") from None
+        with zipfile.ZipFile(path) as archive:
+            if member := archive.testzip():
+                raise ValueError(f"{member} fails its checksum")
+        model = keras.saving.load_model(path, compile=False, safe_mode=True)
+        if not isinstance(model, Predictor):
+            raise ValueError(f"it holds a {type(model).__name__}")
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ValueError,
+        TypeError,
+        LookupError,
+        OSError,
+        RuntimeError,
+    ) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is damaged or not a Wakelens model: {cause}{remedy}") from None
+    return model

@@ -63,6 +63,7 @@ class RunFolder:
         self.drawn = self.path / "drawn.npz"  # each zonal term's points near one instant
         self.maps = self.path / "maps.npz"  # what the figures of errors and residuals are drawn from
         self.log = self.path / "job.log"  # what the run printed, if it ran as a job
+        self.ticket = self.path / ".ticket"  # names the job that may run here; any other stops
         self.windows = self.path / "windows"  # a run folder for each time window of a long record
         self.members = self.path / "members"  # a run folder for each further seed of an ensemble
 
@@ -101,7 +102,10 @@ class RunFolder:
 
     def require_model(self) -> None:
         if not self.model.exists():
-            raise InputError(f"{self.path} has no trained model yet: finish it with `resume {self.path}`")
+            raise InputError(
+                f"{self.path} has no trained model: `resume {self.path}` finishes the run, "
+                "or rebuilds a lost model from the last checkpoint"
+            )
 
     def write_settings(self, settings: Settings) -> None:
         write_text(self.config, tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True)))

@@ -7,6 +7,7 @@ from ..errors import InputError
 from ..physics.problem import Problem
 from ..terminal import console
 from .folder import RunFolder
+from .repair import repair_models
 from .solve_settings import load_solve_settings, solve_request
 from .solve_truth import read_solution_file
 
@@ -36,6 +37,7 @@ def solve(
         folder = RunFolder.create(Path(out) if out else None, settings.problem.label, settings)
     try:
         with folder.locked():
+            repair_models(folder)
             execute(folder, problem if isinstance(problem, Problem) else None)
     except InputError:
         if not resume:
@@ -65,7 +67,8 @@ def execute(folder: RunFolder, problem: Problem | None = None) -> None:
 
 
 def _train_and_score(folder: RunFolder, problem: Problem) -> None:
-    file = folder.record.truth
+    scored = folder.finished  # then only the model was lost
+    file = None if scored else folder.record.truth
     truth = read_solution_file(Path(file.path), problem) if file else None
     training = assemble(folder, problem)
 
@@ -74,7 +77,8 @@ def _train_and_score(folder: RunFolder, problem: Problem) -> None:
     from .training import train
 
     train(folder, training)
-    score(folder, problem, training, truth)
+    if not scored:
+        score(folder, problem, training, truth)
     save_model(folder, training.model.predictor)
 
 
