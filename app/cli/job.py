@@ -1,6 +1,7 @@
 """The process of one job: `resume`, with its output in the folder's log."""
 
 import os
+import signal
 import threading
 import time
 from typing import NoReturn
@@ -19,9 +20,24 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-def main(path: str) -> NoReturn:
+def _holds_ticket(folder: RunFolder, ticket: str) -> bool:
+    try:
+        return folder.ticket.read_text(encoding="utf-8") == ticket
+    except OSError:
+        return False
+
+
+def _stop_without_ticket(folder: RunFolder, ticket: str) -> None:
+    """The command that submitted this job takes the ticket away when it stops."""
+    while _holds_ticket(folder, ticket):
+        time.sleep(WATCH_SECONDS)
+    os.kill(os.getpid(), signal.SIGTERM)  # on which a job saves its state
+
+
+def main(path: str, ticket: str) -> NoReturn:
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     folder = RunFolder(path)
+    threading.Thread(target=_stop_without_ticket, args=(folder, ticket), daemon=True).start()
     with folder.log.open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)

@@ -7,23 +7,44 @@ is the same wherever it runs, and a job that is lost goes on from its last check
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
 from ..errors import WakelensError
+from ..files import write_text
 from ..terminal import progress
 from .folder import RunFolder
 from .record import read_toml
 
 POLL_SECONDS = 0.5
 CONNECT_SECONDS = 10
+STOP_SECONDS = 120  # a job saves its state first, and may have to finish compiling for that
 
 
 def job_command(folder: RunFolder) -> list[str]:
     home, package = Path(__file__).resolve().parents[2], __name__.partition(".")[0]
-    code = f"import sys; sys.path.append(sys.argv[1]); from {package}.cli.job import main; main(sys.argv[2])"
-    return [sys.executable, "-P", "-c", code, str(home), str(folder.path.resolve())]
+    code = (
+        f"import sys; sys.path.append(sys.argv[1]); from {package}.cli.job import main; main(*sys.argv[2:])"
+    )
+    ticket = folder.ticket.read_text(encoding="utf-8")
+    return [sys.executable, "-P", "-c", code, str(home), str(folder.path.resolve()), ticket]
+
+
+@contextmanager
+def _tickets(folders: Sequence[RunFolder]) -> Iterator[None]:
+    """A job runs only while its folder holds its ticket, since Dask cannot stop a task that has begun."""
+    try:
+        for folder in folders:
+            write_text(folder.ticket, uuid4().hex)
+        yield
+    finally:
+        for folder in folders:
+            folder.ticket.unlink(missing_ok=True)
+        deadline = time.monotonic() + STOP_SECONDS
+        for folder in folders:
+            folder.wait_for_lock(max(deadline - time.monotonic(), 0))
 
 
 def run_jobs(folders: Sequence[RunFolder], scheduler: str | None = None) -> None:
@@ -31,7 +52,7 @@ def run_jobs(folders: Sequence[RunFolder], scheduler: str | None = None) -> None
     waiting = [folder for folder in folders if not folder.finished]
     if not waiting:
         return
-    with progress(f"{len(waiting)} jobs" if len(waiting) > 1 else "1 job", 1000) as report:
+    with _tickets(waiting), progress(f"{len(waiting)} jobs" if len(waiting) > 1 else "1 job", 1000) as report:
 
         def show() -> None:
             finished = sum(folder.finished for folder in waiting)

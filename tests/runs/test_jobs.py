@@ -1,5 +1,6 @@
 """Windows, ensembles and studies, here and on a real Dask cluster on the loopback interface."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -11,7 +12,9 @@ import pytest
 from app.data import Observations
 from app.errors import InputError
 from app.files import read_arrays
+from app.runs.export import load_model
 from app.runs.flow import Flow
+from app.runs.folder import RunFolder
 from app.runs.settings import FlowSettings
 from app.runs.study_plan import plan_study
 from app.runs.windows import window_count, window_spans
@@ -77,6 +80,34 @@ def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path,
         assert all(np.array_equal(ours[name], theirs[name]) for name in ours.keys() - {"notes"})
     assert metrics_of(there)["accuracy"] == metrics_of(here)["accuracy"]
     assert metrics_of(here)["accuracy"]["rRMSE"]["p"] < 6
+
+    # A window's model, and the one joined from the windows, come back from the checkpoints.
+    points = pd.DataFrame({"y": 0.1, "x": 0.2, "t": np.linspace(0, 1.2, 9)})
+    expected = load_model(there).sample(points[["t", "x", "y"]].to_numpy())["p"]
+    (here / "model.keras").unlink()
+    (here / "windows" / "001" / "model.keras").write_bytes(b"damaged")
+    assert "without training" in wakelens("resume", here).stderr
+    np.testing.assert_allclose(load_model(here).sample(points)["p"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_jobs_on_a_cluster_and_frees_their_folders(tmp_path, cluster, stop):
+    arguments = write_vortex(tmp_path, steps=10**7, windows=3, zonal_interval=0, optimizer="adam")
+    run = tmp_path / "run"
+    process = subprocess.Popen(command("reconstruct", *arguments, "--out", run, "--scheduler", cluster[0]))
+    # One signal finds the jobs training, and the other finds them starting.
+    while not list(
+        run.glob("windows/*/checkpoints/step-*" if stop == signal.SIGINT else "windows/*/job.log")
+    ):
+        assert process.poll() is None
+        time.sleep(0.1)
+    process.send_signal(stop)
+    assert process.wait() == 128 + stop
+    for path in (run, *run.glob("windows/*")):
+        with RunFolder(path).locked():
+            pass
+    if stop == signal.SIGINT:
+        assert any("stopped at step" in log.read_text() for log in run.glob("windows/*/job.log"))
 
 
 def test_an_ensemble_gives_a_spread_and_measures_its_coverage(tmp_path):
