@@ -40,7 +40,10 @@ def scales_of(problem: Problem) -> Scales:
         """For each statement, its misfit when u is constant, and its response to changes of `size`."""
         misfits, responses = [], []
         for title, residual, points, values in statements:
-            flat, varied = (_call(problem, residual, points, offset, amount) for amount in (0.0, size))
+            flat, varied = (
+                call_on(problem, residual, made_up_fields(problem, points, offset, amount))
+                for amount in (0.0, size)
+            )
             misfits.append(_typical(flat - values))
             responses.append(_typical(varied - flat))
             if flat.shape != (PROBES,) or not responses[-1] > 0:
@@ -56,14 +59,18 @@ def scales_of(problem: Problem) -> Scales:
     return Scales(float(offset), float(size), equation, tuple(conditions))
 
 
-def _call(problem: Problem, residual: Residual, points: Array, offset: float, size: float) -> Array:
+def made_up_fields(problem: Problem, points: Array, offset: float, size: float) -> dict[str, Array]:
+    """u is `offset` ± `size`, and its derivatives are those of such a change across the domain."""
     columns = dict(zip(COORDINATES, points.T, strict=True))
     unit = dict(zip(COORDINATES, (problem.high - problem.low) / 2, strict=True))
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(QUANTITIES), len(points)))
     for name, sign in zip(QUANTITIES, signs, strict=True):
         columns[name] = size * sign / np.prod([unit[axis] for axis in name[2:]])
     columns["u"] += offset
+    return columns
 
+
+def call_on(problem: Problem, residual: Residual, columns: dict[str, Array]) -> Array:
     def lookup(name: str) -> Array:
         if name not in columns:
             raise InputError(f"problem '{problem.name}': {unknown_name('quantity', name, columns)}")

@@ -1,5 +1,6 @@
 """Puts a 1-D problem's predictor, loss terms, sampler and optimiser together."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,16 +16,20 @@ from ..models.point_set import PointSet
 from ..optimizers.levenberg_marquardt import LevenbergMarquardt
 from ..physics.fields import Fields, Residual, Tensor, names_used
 from ..physics.problem import COORDINATES, Problem, evaluate
+from ..physics.problem_conditions import check_conditions
 from ..physics.problem_scales import Scales, scales_of
-from ..runtime import keras, tf
+from ..runtime import computing, keras, tf
 from ..samplers.catalogue import make_sampler
 from ..samplers.domain import Domain
 from .solve_settings import SolveTraining
 from .training import Training
 
 
+@computing()
 def assemble_problem(problem: Problem, settings: SolveTraining) -> Training:
+    _refuse_variables(problem)
     scales = scales_of(problem)
+    check_conditions(problem, scales)
     dtype = "float64" if settings.least_squares else "float32"
     network = Network(
         ["u"],
@@ -90,6 +95,23 @@ def _conditions(problem: Problem, settings: SolveTraining, scales: Scales, dtype
     _check_traceable(problem, residual, dtype)
     points = PointSet(np.vstack(edges), problem.zoning(), known, dtype=dtype)
     return LossTerm("conditions", residual, points, settings.condition_weight * len(conditions))
+
+
+def _refuse_variables(problem: Problem) -> None:
+    """Only the network is trained, so a variable would silently keep its first value."""
+    with tf.GradientTape() as tape:
+        for condition in problem.conditions:
+            evaluate(condition.value, *problem.edge_points(condition.edge, 2).T)
+        for residual in (problem.equation, *(condition.measure for condition in problem.conditions)):
+            # A variable fails with columns of another type. Later checks explain any other failure.
+            for dtype in ("float32", "float64"):
+                with suppress(Exception):
+                    names_used(residual, tf.ones([2], dtype))
+    if variables := tape.watched_variables():
+        raise InputError(
+            f"problem '{problem.name}' uses the trainable variable '{variables[0].name}', but only the "
+            "network is trained, so it would never change: use a plain number"
+        )
 
 
 def _check_traceable(problem: Problem, residual: Residual, dtype: str) -> None:
