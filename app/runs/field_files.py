@@ -3,11 +3,13 @@
 import base64
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import netCDF4
 import numpy as np
 
+from .. import __version__
 from ..arrays import Array
 from ..data.grid import Grid
 from ..files import replacing
@@ -17,16 +19,24 @@ from .flow import Flow
 from .folder import RunFolder
 
 SCATTERED_NODES = (10_000, 100_000)  # the fewest and the most of the grid that scattered data is put on
-SI_UNITS = {
-    "t": "s",
-    "x": "m",
-    "y": "m",
-    "u": "m s-1",
-    "v": "m s-1",
-    "p": "Pa",
-    "vorticity": "s-1",
-    "p_spread": "Pa",
+# CF's standard names for velocity and pressure each name a medium, air or sea water, so none applies.
+ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "t": {"long_name": "time", "standard_name": "time", "axis": "T", "units": "s"},
+    "x": {"long_name": "x coordinate", "axis": "X", "units": "m"},
+    "y": {"long_name": "y coordinate", "axis": "Y", "units": "m"},
+    "u": {"long_name": "velocity along x", "units": "m s-1"},
+    "v": {"long_name": "velocity along y", "units": "m s-1"},
+    "p": {"long_name": "pressure", "units": "Pa"},
+    "vorticity": {"long_name": "vorticity, dv/dx - du/dy", "units": "s-1"},
+    "p_spread": {"long_name": "standard deviation of the pressure over seeds", "units": "Pa"},
+    "supported": {
+        "long_name": "whether the point lies in the fluid and near measured vectors",
+        "standard_name": "status_flag",
+        "flag_values": np.array([0, 1], np.int8),
+        "flag_meanings": "unsupported supported",
+    },
 }
+UNSTATED_UNITS = {"units": "1", "comment": "in the units of the input, which stated none"}
 
 
 def output_axes(flow: Flow) -> tuple[Array, Array]:
@@ -52,7 +62,15 @@ def write_fields(
         netCDF4.Dataset(partial, "w", format="NETCDF3_64BIT_OFFSET") as dataset,
     ):
         vtk.mkdir()
-        dataset.setncatts({"pressure_reference": pressure_reference, "density": flow.settings.fluid.density})
+        dataset.setncatts(
+            {
+                "Conventions": "CF-1.11",
+                "title": "Velocity and pressure reconstructed from velocity data",
+                "source": f"Wakelens {__version__}",
+                "pressure_reference": pressure_reference,
+                "density": flow.settings.fluid.density,
+            }
+        )
         for name, values in (("t", times), ("y", y), ("x", x)):
             dataset.createDimension(name, None if name == "t" else len(values))
             dataset.createVariable(name, "f8", (name,))[:] = values
@@ -60,12 +78,21 @@ def write_fields(
             frame = _frame(flow, space_time(times[index : index + 1], places), sample, members)
             for name, values in frame.items():
                 if not index:
-                    dataset.createVariable(name, values.dtype, ("t", "y", "x"))
+                    fill = np.nan if values.dtype.kind == "f" else None
+                    dataset.createVariable(name, values.dtype, ("t", "y", "x"), fill_value=fill)
                 dataset[name][index] = values.reshape(len(y), len(x))
             _write_vtr(vtk / f"frame-{index:05d}.vtr", x, y, frame)
-        for name in SI_UNITS.keys() & dataset.variables.keys() if flow.observations.si_units else ():
-            dataset[name].units = SI_UNITS[name]
+        for name, variable in dataset.variables.items():
+            variable.setncatts(_attributes(name, flow.observations.si_units))
         _write_pvd(vtk / "fields.pvd", times)
+
+
+def _attributes(name: str, si_units: bool) -> dict[str, Any]:
+    attributes = ATTRIBUTES[name]
+    if si_units or "units" not in attributes:
+        return attributes
+    # A standard name would promise units that the numbers may not have.
+    return {key: value for key, value in attributes.items() if key != "standard_name"} | UNSTATED_UNITS
 
 
 def _frame(flow: Flow, points: Array, sample: Sample, members: Sequence[Sample]) -> dict[str, Array]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..data.files import find_files
 from ..errors import InputError
-from .cases import CASES, case_settings
+from .cases import CASES, RECIPES, case_settings
 from .record import FORMAT, InputFile, RunRecord
 from .settings import FlowSettings, load_flow_settings
 
@@ -34,11 +34,23 @@ def reconstruct_request(
         raise InputError(
             'training.loss = "squared" needs a training.physics_weight, which differs from flow to flow'
         )
-    if settings.training.recipe != "fast" and settings.training.steps is None:
+    return _with_true_recipe(settings)
+
+
+def _with_true_recipe(settings: FlowSettings) -> FlowSettings:
+    """`reconstruct` applies no recipe. A case's `config.toml` may name one, since it spells out every key."""
+    training = settings.training
+    if training.recipe == "fast":
+        return settings
+    recipe = RECIPES[training.recipe]
+    if not recipe.keys() <= training.model_fields_set:
         raise InputError(
-            "training.recipe applies to --case only; reconstruct takes the other [training] keys"
+            f'training.recipe = "{training.recipe}" applies to --case only; '
+            "remove it, and give reconstruct the other [training] keys"
         )
-    return settings
+    if all(getattr(training, key) == value for key, value in recipe.items() if key != "steps"):
+        return settings
+    return settings.changed(training={"recipe": "fast"})
 
 
 def _recorded(

@@ -1,0 +1,68 @@
+"""What a run records and shows: its recipe, users' text, clock times and the attributes of `fields.nc`."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from app.data import Observations
+from app.errors import InputError
+from app.report.animation import animation
+from app.report.gradient_figures import gradient_figures
+from app.report.style import figure_style, new_figure, save_figure
+from app.runs.field_files import write_fields
+from app.runs.flow import Flow
+from app.runs.folder import RunFolder
+from app.runs.requests import case_request, reconstruct_request
+from app.runs.settings import FlowSettings
+from app.terminal import console
+from tests.support import write_vortex
+
+CLOCK = 1_700_000_000.0
+
+
+def test_reconstruct_records_a_recipe_only_if_its_keys_were_used(tmp_path):
+    velocity, _, config, *_ = write_vortex(tmp_path, recipe="paper", steps=10)
+    with pytest.raises(InputError, match="applies to --case only"):
+        reconstruct_request([velocity], None, config, {})
+
+    case = case_request(2, None, None, None, {"training": {"recipe": "paper"}})
+    config = RunFolder.create(tmp_path / "case", "", case).config
+    training = reconstruct_request([velocity], None, config, {"training": {"steps": 10}}).training
+    assert (training.recipe, training.widths) == ("paper", (100,) * 10)
+    assert (
+        reconstruct_request([velocity], None, config, {"training": {"widths": [8]}}).training.recipe == "fast"
+    )
+
+
+@pytest.mark.parametrize("title", [r"$U_\infty_x$", r"\$5 or $6", "[/bold] :smile:"])
+def test_a_title_is_text(title, tmp_path, capsys):
+    with figure_style():
+        for name, figure in gradient_figures({"bulk/u_first/a": np.arange(50.0)}, {"a": title}):
+            save_figure(figure, tmp_path, name, ["svg"])
+    assert "Oblique" not in (tmp_path / f"{name}.svg").read_text()  # the font of TeX's letters
+    console.print(title)
+    assert capsys.readouterr().out == f"{title}\n"
+
+
+def test_an_axis_of_clock_times_has_a_plain_offset(tmp_path):
+    axes = new_figure(4, 3).subplots()
+    axes.plot(CLOCK + np.arange(3), np.arange(3))
+    save_figure(axes.figure, tmp_path, "clock", ["png"])
+    assert axes.xaxis.get_offset_text().get_text() == "+1700000000"
+
+
+@pytest.mark.parametrize("si_units", [True, False])
+def test_fields_follow_cf_and_keep_their_clock_times(si_units, tmp_path):
+    points = np.mgrid[0:0.5:3j, 0:1:8j, 0:1:8j].reshape(3, -1).T + np.array([CLOCK, 0, 0])
+    flow = Flow(FlowSettings(), Observations(points, points[:, 1:], si_units=si_units))
+    folder = RunFolder(tmp_path)
+    write_fields(folder, flow, lambda rows: dict.fromkeys(("u", "v", "p", "v_x", "u_y"), rows[:, 1]), "zero")
+    with xr.open_dataset(folder.fields) as fields:
+        assert fields.attrs["Conventions"].startswith("CF-")
+        assert fields["t"].to_numpy().tolist() == [CLOCK, CLOCK + 0.25, CLOCK + 0.5]
+        assert [fields[name].axis for name in "txy"] == ["T", "X", "Y"]
+        assert all(variable.attrs["long_name"] for variable in fields.variables.values())
+        assert fields["p"].units == ("Pa" if si_units else "1")
+        assert np.isnan(fields["p"].encoding["_FillValue"])
+        assert fields["supported"].dtype == fields["supported"].flag_values.dtype == np.int8
+        assert animation(fields, [])["times"] == ["1700000000", "1700000000.25", "1700000000.5"]
