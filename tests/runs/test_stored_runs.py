@@ -26,7 +26,7 @@ def test_a_stored_run_predicts_reports_and_diagnoses_as_it_did(stored, tmp_path)
     np.testing.assert_allclose(pd.read_csv(tmp_path / "predicted.csv"), expected, rtol=1e-3, atol=1e-5)
 
     rewrite_report(folder)
-    assert metrics_of(stored)["verdict"]["headline"] in folder.report.read_text()
+    assert metrics_of(stored)["verdict"]["headline"] in folder.report.read_text(encoding="utf-8")
 
     diagnose_run(folder, None, (), 16, tmp_path / "diagnosis")
     for zone, row in metrics_of(stored)["zonal"]["physics"].items():
