@@ -23,13 +23,18 @@ def settings():
     )
 
 before, floatx = settings(), keras.config.floatx()
-import app
-from app.runs.execute import start
+import app, app.runs.reporting
+from app.runs.flow_training import train_flow
+from app.runs.folder import RunFolder
+from app.runs.ingest import ingest
 from app.runs.requests import reconstruct_request
 from pathlib import Path
 
 home = Path(sys.argv[1])
-run = start(reconstruct_request([home / "velocity.npz"], None, home / "flow.toml", {}), home / floatx, "")
+request = reconstruct_request([home / "velocity.npz"], None, home / "flow.toml", {})
+run = RunFolder.create(home / floatx, "", request)
+ingest(run)
+train_flow(run)
 model, points = app.load_model(run.path), np.array([[0.3, 0.1, 0.2]])
 np.save(home / f"{floatx}.npy", model(points).numpy())
 np.testing.assert_allclose(model.predict(points), model(points), rtol=1e-4)
