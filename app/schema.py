@@ -1,6 +1,7 @@
 """The base of every table of settings, and readable messages for wrong ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
 
 
 class Settings(BaseModel):
-    """Immutable, finite, and strict about unknown keys."""
+    """A table of settings is immutable, finite, and strict about unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -32,14 +33,51 @@ class Settings(BaseModel):
         return table
 
     @classmethod
-    def parse(cls, table: dict[str, Any], source: str, context: dict[str, Any] | None = None) -> Self:
-        """Validate `table`, naming `source` and the first wrong key on failure."""
-        try:
+    def parse(cls, table: Any, source: str, context: dict[str, Any] | None = None) -> Self:
+        """Validates `table`, naming `source` and the first wrong key on failure."""
+        with explained(source):
             return cls.model_validate(table, context=context)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            key = ".".join(str(part) for part in problem["loc"])
-            cause = problem["msg"].removeprefix("Value error, ")
-            if not isinstance(problem["input"], dict | list):
-                cause += f" (got {problem['input']!r})"
-            raise InputError(": ".join(filter(None, [source, key, cause]))) from None
+
+    def changed(self, **tables: Any) -> Self:
+        """These settings with `tables` laid over them, checked again."""
+        return self.parse(merged(self.model_dump(exclude_unset=True), tables), "")
+
+
+@contextmanager
+def explained(source: str) -> Iterator[None]:
+    """Turns pydantic's errors into a sentence about the first of them."""
+    try:
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        *tables, last = (str(part) for part in problem["loc"] or [""])
+        cause = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            cause, last = f"needs '{last}'", ""
+        elif problem["type"] == "union_tag_not_found":
+            cause = f"needs {problem['ctx']['discriminator']}"
+        elif problem["type"] == "union_tag_invalid":
+            names = problem["ctx"]["expected_tags"].replace("'", "").split(", ")
+            cause = unknown_name(problem["ctx"]["discriminator"].strip("'"), problem["ctx"]["tag"], names)
+        elif not isinstance(problem["input"], dict | list):
+            cause += f" (got {problem['input']!r})"
+        key = ".".join(filter(None, [*tables, last]))
+        raise InputError(": ".join(filter(None, [source, key, cause]))) from None
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Lays `changes` over `base`, table by table. A change of None changes nothing."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(result.get(key, {}), Mapping):
+            result[key] = merged(result.get(key, {}), value)
+        elif value is not None:
+            result[key] = value
+    return result
+
+
+def nested(keys: Iterable[str], value: Any) -> Any:
+    """The tables that hold `value` under the dotted name `keys`."""
+    for key in reversed(list(keys)):
+        value = {key: value}
+    return value

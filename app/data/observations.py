@@ -1,6 +1,6 @@
-"""The one container for measured velocities."""
+"""The one container for measured and for true values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,63 +9,107 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.space import Space, norm, places_of, times_of
 from .findings import Finding
-from .grid import Grid
-from .neighbours import typical_spacing
-from .settings import DataSettings
+from .sampling import Sampling, sampling_of
 
-FEW_PER_FRAME = 500
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-@dataclass(frozen=True, eq=False)
-class Observations:
-    """Valid, finite velocity vectors, sorted by time."""
+@dataclass(frozen=True)
+class Provenance:
+    """Where observations came from, and what reading noticed."""
 
-    points: Array  # (N, 3): t, x, y
-    velocity: Array  # (N, 2): u, v
     sources: tuple[Path, ...] = ()
     format: str = "arrays"
     si_units: bool = False  # units were stated, so everything has been converted to SI
     columns: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)  # name and unit, by role
     vectors_read: int = 0
     rejected: Mapping[str, int] = field(default_factory=dict)  # counts by cause
-    findings: tuple[Finding, ...] = ()  # what reading itself noticed
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Finite values of named quantities at points of a space, sorted by time.
+
+    `values` has a column for each of `names`, the velocity's first, and `observations["u"]` is one of them.
+    """
+
+    points: Array
+    values: Array
+    names: tuple[str, ...] = ("u", "v")
+    space: Space = field(default_factory=Space)
+    provenance: Provenance = field(default_factory=Provenance)
 
     @classmethod
-    def from_arrays(cls, points: Array, velocity: Array, **details: Any) -> Self:
-        """Observations from rows in any order. Rows that are not finite are rejected."""
-        points, velocity = np.asarray(points, np.float64), np.asarray(velocity, np.float64)
-        rows = np.flatnonzero(np.isfinite(points).all(axis=1) & np.isfinite(velocity).all(axis=1))
-        rows = rows[np.argsort(points[rows, 0], kind="stable")]
-        rejected = {"not finite": len(points) - len(rows)} if len(rows) < len(points) else {}
-        return cls(points[rows], velocity[rows], vectors_read=len(points), rejected=rejected, **details)
+    def from_arrays(cls, points: Array, values: Array, **details: Any) -> Self:
+        """Observations from rows in any order. Rows that are not finite are left out."""
+        points, values = np.asarray(points, np.float64), np.asarray(values, np.float64)
+        rows = np.flatnonzero(np.isfinite(points).all(axis=1) & np.isfinite(values).all(axis=1))
+        rows = rows[np.argsort(times_of(points)[rows], kind="stable")]
+        return cls(points[rows], values[rows], **details)
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Array], space: Space) -> Self:
+        provenance = Provenance(si_units=bool(stored["si_units"]))
+        return cls(stored["points"], stored["values"], tuple(stored["names"].tolist()), space, provenance)
+
+    def stored(self) -> dict[str, Any]:
+        """The arrays that a run keeps, so that it never needs the original files again."""
+        values, si_units = self.values.astype(np.float32, copy=False), self.provenance.si_units
+        return {"points": self.points, "values": values, "names": self.names, "si_units": si_units}
 
     def __len__(self) -> int:
         return len(self.points)
 
+    def __getitem__(self, name: str) -> Array:
+        return self.values[:, self.names.index(name)]
+
     @property
-    def missing_settings(self) -> list[str]:
-        """The keys of `[data]` without which the scales are unknown."""
-        return [finding.name for finding in self.findings if finding.name in DataSettings.model_fields]
+    def places(self) -> Array:
+        return places_of(self.points)
+
+    @property
+    def velocity(self) -> Array:
+        return self.values[:, : len(self.space.axes)]
+
+    @cached_property
+    def bounds(self) -> Array:
+        """The lowest and the highest value of each coordinate."""
+        return np.array([self.points.min(axis=0), self.points.max(axis=0)])
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return sampling_of(self)
+
+    @property
+    def spacing(self) -> float:
+        return self.sampling.spacing
 
     def select(self, rows: Array | slice) -> Self:
-        """The vectors picked by a mask, indices or a slice, still sorted by time."""
+        """The observations picked by a mask, indices or a slice, still sorted by time."""
         if not isinstance(rows, slice):
             rows = np.asarray(rows)
             rows = np.flatnonzero(rows) if rows.dtype == bool else np.sort(rows.astype(np.intp) % len(self))
-        return replace(self, points=self.points[rows], velocity=self.velocity[rows])
+        return replace(self, points=self.points[rows], values=self.values[rows])
+
+    def sample(self, count: int) -> Self:
+        """At most `count` of the observations, the same ones at every call."""
+        if len(self) <= count:
+            return self
+        return self.select(np.random.default_rng(0).choice(len(self), count, replace=False))
 
     @cached_property
     def frame_starts(self) -> Array:
         """The first row of each frame, then the number of rows."""
-        t = self.points[:, 0]
+        t = times_of(self.points)
         return np.r_[0, np.flatnonzero(t[1:] != t[:-1]) + 1, len(t)] if len(t) else np.zeros(1, int)
 
     @cached_property
     def times(self) -> Array:
         """The distinct times, ascending."""
-        return self.points[self.frame_starts[:-1], 0]
+        return times_of(self.points)[self.frame_starts[:-1]]
 
     def frame_rows(self, index: int) -> slice:
         return slice(self.frame_starts[index], self.frame_starts[index + 1])
@@ -73,65 +117,25 @@ class Observations:
     def frame(self, index: int) -> Self:
         return self.select(self.frame_rows(index))
 
-    def frames(self) -> Iterator[Self]:
-        """The vectors of each time in turn, as views."""
-        return map(self.frame, range(len(self.times)))
-
     def spread_frames(self, count: int) -> Array:
         """The indices of at most `count` frames, spread unevenly so as to meet every phase of a cycle."""
         if count >= len(self.times):
             return np.arange(len(self.times))
         return np.unique(((0.5 + np.arange(count) * GOLDEN_RATIO) % 1 * len(self.times)).astype(int))
 
-    def sample(self, count: int) -> Self:
-        """At most `count` vectors, the same ones at every call."""
-        if len(self) <= count:
-            return self
-        return self.select(np.random.default_rng(0).choice(len(self), count, replace=False))
-
     @cached_property
     def speed(self) -> float:
         """A typical speed of the moving vectors, which neither a few wild ones nor still fluid sways."""
-        speeds = np.hypot(*self.sample(100_000).velocity.T)
+        speeds = norm(self.sample(100_000).velocity)
         upper_quartile, fast = np.percentile(speeds[speeds > 0], [75, 97]) if speeds.any() else (0, 0)
         return float(max(upper_quartile, fast / 3))
 
     @cached_property
     def stream(self) -> Array:
-        """The median velocity along the mean flow, which a wake barely moves; zero in still fluid."""
+        """The median velocity along the mean flow, which a wake barely moves. It is zero in still fluid."""
         velocity = self.sample(100_000).velocity
         mean = velocity.mean(axis=0)
-        if np.hypot(*mean) <= self.speed / 4:
-            return np.zeros(2)
-        direction = mean / np.hypot(*mean)
+        if norm(mean) <= self.speed / 4:
+            return np.zeros_like(mean)
+        direction = mean / norm(mean)
         return direction * max(np.median(velocity @ direction), self.speed / 4)
-
-    @cached_property
-    def sparse(self) -> bool:
-        """Whether frames hold a few vectors each, in changing places, and so must be pooled in time."""
-        per_frame = len(self) / len(self.times)
-        if per_frame >= FEW_PER_FRAME:
-            return False
-        return len(np.unique(self.points[: 20 * FEW_PER_FRAME, 1:], axis=0)) > 3 * per_frame
-
-    def space_time(self, points: Array | None = None) -> Array:
-        """x, y and the distance that the flow covers by time t: one metric for space and time."""
-        points = self.points if points is None else points
-        return np.column_stack([points[:, 1:], (points[:, 0] - self.times[0]) * self.speed])
-
-    @cached_property
-    def _fullest(self) -> Array:
-        """The positions in the frame with most vectors."""
-        return self.frame(int(np.diff(self.frame_starts).argmax())).points[:, 1:]
-
-    @cached_property
-    def grid(self) -> Grid | None:
-        """The grid of the fullest frame, or None for scattered data."""
-        return None if self.sparse else Grid.of(self._fullest)
-
-    @cached_property
-    def spacing(self) -> float:
-        """The typical distance between neighbours in a frame, or in space-time if frames are nearly empty."""
-        if len(self._fullest) < 10 and self.sparse:
-            return typical_spacing(self.space_time(self.points[:200_000]))
-        return self.grid.spacing if self.grid else typical_spacing(self._fullest)

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
+from .bodyfiles import read_motion, read_vertices  # noqa: F401
 from .files import Paths, find_files
 from .findings import Finding, raise_if_refused, waived
 from .formats import BINARY_READERS, naming, read_tables
 from .frames import Piece, make_piece
 from .limits import MAX_VECTORS, require_within
-from .observations import Observations
+from .observations import Observations, Provenance
 from .settings import DataSettings
 from .timing import assign_times, distinct_times
 from .validity import conflict_findings, repeats
@@ -23,7 +24,7 @@ VELOCITY_COLUMNS = ("x", "y", "u", "v")
 def read_observations(paths: Paths, settings: DataSettings | None = None) -> Observations:
     """The valid vectors in these files, folders or patterns. Refuses data whose scales are not known."""
     observations = survey_observations(paths, settings)
-    raise_if_refused(observations.findings, observations.sources)
+    raise_if_refused(observations.provenance.findings, observations.provenance.sources)
     return observations
 
 
@@ -64,9 +65,7 @@ def survey_observations(paths: Paths, settings: DataSettings | None = None) -> O
         if conflicts:  # this count includes those within each file
             findings = [finding for finding in findings if finding.name != "repeats"]
             findings += conflict_findings(" and ".join(sharing[:2]), conflicts)
-    return Observations(
-        points,
-        velocity,
+    provenance = Provenance(
         sources=tuple(files),
         format=first.dialect.name,
         si_units=first.units.stated and not first.units.needs,
@@ -78,6 +77,7 @@ def survey_observations(paths: Paths, settings: DataSettings | None = None) -> O
         rejected=dict(rejected),
         findings=waived(findings, settings.waive),
     )
+    return Observations(points, velocity, space=settings.space, provenance=provenance)
 
 
 def _read_pieces(files: list[Path], settings: DataSettings) -> list[Piece]:

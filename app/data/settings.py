@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from ..geometry import Space
 from ..schema import Settings
 
 Column = str | PositiveInt | None  # a name, or a position counted from 1
@@ -52,3 +53,7 @@ class DataSettings(Settings):
     remove_outliers: bool = True
     outlier_threshold: PositiveFloat = 2.0
     waive: tuple[Waivable, ...] = ()
+
+    @property
+    def space(self) -> Space:
+        return Space(clock=not self.steady)

@@ -1,6 +1,5 @@
 """A reference solution, for scoring only."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +9,15 @@ from ..errors import InputError
 from .formats import naming, read_tables
 from .formats.table import Table
 from .frames import converted
+from .observations import Observations
 from .points import converted_unit
 from .settings import Columns, DataSettings
 from .units import QUANTITIES, require_comparable, to_si
 
 
-@dataclass(frozen=True, eq=False)
-class Truth:
-    points: Array  # (N, 3): t, x, y
-    fields: dict[str, Array]  # whichever of u, v and p the file holds, each (N,) and finite
-
-
 def read_truth(
     path: str | Path, settings: DataSettings | None = None, density: float = 1.0, si_units: bool = True
-) -> Truth:
+) -> Observations:
     """The reference fields in one file, in the same units and axes as the observations.
 
     The `density` scales a kinematic pressure. Without `si_units`, a file that needs converting is refused.
@@ -45,7 +39,7 @@ def read_truth(
         rows = rows[np.isfinite(rows).all(axis=1)]
         if not len(rows):
             raise InputError("holds no finite rows")
-    return Truth(rows[:, :3], dict(zip(names, rows[:, 3:].T, strict=True)))
+    return Observations.from_arrays(rows[:, :3], rows[:, 3:], names=tuple(names), space=settings.space)
 
 
 def _rows(table: Table, names: list[str], settings: DataSettings, density: float, si_units: bool) -> Array:

@@ -1,15 +1,14 @@
-"""Rigid bodies, their motions, and named zones of the flow. Nothing here needs TensorFlow."""
+"""Space, walls and their motions, and named zones. Nothing here needs TensorFlow."""
 
-from .body import Body, inside_any, wall_distance
-from .contour import Outline
-from .motion import Harmonic, MotionTable
-from .zones import Zone, Zones, default_zones, swept_box
+from .bodies import Body
+from .space import Space
+from .walls import Wall, inside_any, swept_box, wall_distance
+from .zones import Zone, Zones, default_zones
 
 __all__ = [
     "Body",
-    "Harmonic",
-    "MotionTable",
-    "Outline",
+    "Space",
+    "Wall",
     "Zone",
     "Zones",
     "default_zones",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .body import Body
+from .shapes import Contour
 
 WALL_POINTS = 600
 MOST_POLES = 48
@@ -36,9 +36,14 @@ def pole_basis(xy: Array, poles: Array, cores: Array) -> Array:
     return np.hstack([np.log(squared), dx / squared, dy / squared])
 
 
-def fit_harmonics(body: Body) -> Harmonics:
-    outline = body.outline(WALL_POINTS, graded=True)
-    wall = outline.points / body.length
+def fit_harmonics(contour: Contour, length: float) -> Harmonics:
+    """Fits φ = c + Σ (a log r² + b · d / r²) to five targets on the wall, by least squares.
+
+    Here d runs from a pole to the place, and r² = |d|² + core². The targets are zero, the wall's position
+    and its normal.
+    """
+    outline = contour.outline(WALL_POINTS, graded=True)
+    wall = outline.points / length
     poles, depths, spacing = _medial_poles(wall, outline.normals)
     reach = np.maximum(depths, SHALLOWEST) * spacing / POLE_SPACING
     cores = np.sqrt(np.maximum(reach**2 - depths**2, 0) + (0.1 * depths) ** 2)

@@ -6,15 +6,17 @@ from typing import Self
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ..arrays import Array
 from ..errors import InputError
 from ..schema import Settings, unknown_name
-from .body import Body
 from .shapes import check_simple
+from .space import norm
+from .walls import Wall, swept_box
 
 Range = tuple[float, float]
+WHOLE = "all"  # stands beside the zones' names for the whole domain
 
 # In body lengths. With these the plunging foil of the study gets -1 < x < 1, |y| < 0.5.
 STREAMWISE_MARGIN = 0.5
@@ -31,6 +33,13 @@ class Zone(Settings):
     title: str | None = None
     box: dict[str, Range] | None = None
     polygon: tuple[tuple[float, float], ...] | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if name == WHOLE:
+            raise ValueError(f"the name '{WHOLE}' stands for the whole domain; choose another")
+        return name
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -66,6 +75,9 @@ class Zones:
         if not any(zone.is_catch_all for zone in zones):
             self.zones.append(Zone(name="rest"))
         self.names = [zone.name for zone in self.zones]
+        self.titles = {
+            zone.name: f"{zone.name} ({zone.title})" if zone.title else zone.name for zone in self.zones
+        }
         if sum(zone.is_catch_all for zone in zones) > 1:
             raise InputError("zone: only one zone may have neither 'box' nor 'polygon'")
         for zone in self.zones:
@@ -87,18 +99,8 @@ class Zones:
         return labels
 
 
-def swept_box(bodies: Sequence[Body], t_range: Range, axes: Array | None = None) -> Array:
-    """[low, high] corners of what the bodies sweep, along x and y or the rows of `axes`."""
-    # An irrational step cannot fall in time with a periodic motion.
-    fractions = np.append(np.arange(2000) * (np.sqrt(5) - 1) / 2 % 1, 1.0)
-    times = (t_range[0] + (t_range[1] - t_range[0]) * fractions)[:, None]
-    walls = [body.to_world(times if body.moves else times[:1], body.hull).reshape(-1, 2) for body in bodies]
-    swept = np.vstack(walls) if axes is None else np.vstack(walls) @ axes.T
-    return np.array([swept.min(axis=0), swept.max(axis=0)])
-
-
 def default_zones(
-    bodies: Sequence[Body], t_range: Range, x_range: Range, y_range: Range, stream_velocity: ArrayLike
+    bodies: Sequence[Wall], t_range: Range, x_range: Range, y_range: Range, stream_velocity: ArrayLike
 ) -> list[Zone]:
     """Z1 round the bodies, Z2 downstream of it and Z3 elsewhere.
 
@@ -129,12 +131,12 @@ def default_zones(
 
 def _stream_axes(stream: Array) -> Array:
     """Unit rows along and across the stream."""
-    along = np.where(np.abs(stream) > AXIS_TOLERANCE * np.hypot(*stream), stream, 0.0)
-    along = along / np.hypot(*along) if along.any() else np.array([1.0, 0.0])
+    along = np.where(np.abs(stream) > AXIS_TOLERANCE * norm(stream), stream, 0.0)
+    along = along / norm(along) if along.any() else np.array([1.0, 0.0])
     return np.array([along, [-along[1], along[0]]])
 
 
-def _body_box(bodies: Sequence[Body], t_range: Range, axes: Array, has_stream: bool) -> Array:
+def _body_box(bodies: Sequence[Wall], t_range: Range, axes: Array, has_stream: bool) -> Array:
     length = max(body.length for body in bodies)
     low, high = swept_box(bodies, t_range, axes)
     margins = length * np.array([STREAMWISE_MARGIN, CROSSWISE_MARGIN if has_stream else STREAMWISE_MARGIN])

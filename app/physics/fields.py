@@ -34,13 +34,16 @@ class Fields:
     def __getattr__(self, name: str) -> Tensor:
         return self._lookup(name)
 
+    def __getitem__(self, name: str) -> Tensor:
+        return self._lookup(name)
+
     def summed(self, field: str, **weights: float) -> Tensor:
         """`summed("u", t=1, xx=-2)` is `u_t - 2 u_xx`, which a network carries for the price of one."""
         return self._lookup(Sum(field, tuple(weights.items())))
 
 
-Residual = Callable[[Fields], Tensor | Sequence[Tensor]]
-"""Gives one column, or several, that vanish where the equation or condition holds."""
+Residual = Callable[[Fields], Tensor | Sequence[Tensor] | Mapping[str, Tensor]]
+"""Gives one column, or several with or without names, that vanish where the equation or condition holds."""
 
 
 def names_used(residual: Residual, stand_in: Tensor) -> tuple[Name, ...]:

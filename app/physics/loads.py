@@ -1,188 +1,180 @@
-"""Force, moment and power of the fluid on a body, per unit span, from any field that can be sampled."""
+"""Force, moment and power of the fluid on a wall, from any field that can be sampled."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from pydantic import PositiveFloat
 
 from ..arrays import Array
-from ..geometry import Body
+from ..geometry.space import norm, points_at
+from ..geometry.walls import Surface, Wall, fading, quarter_turn
+from ..schema import Settings
+from .equations import Equations
 from .fields import Fields
-from .navier_stokes import NavierStokes
 
 Sample = Callable[[Array], Mapping[str, Array]]
-"""From rows (t, x, y) to u, v, p and the velocity's first derivatives (`u_t`, `u_x`, ... `v_y`)."""
+"""Gives the equations' `derivatives` at rows (t, x, y)."""
 
 LOADS = ("fx", "fy", "moment", "power")
-PANELS = 400
 LAYER_NODES = 24
 MOST_STRETCH = 10.0  # or the fan of fluid round a sharp corner would all act on one panel
-CELLS_PER_LENGTH = 100
-MOST_CELLS = 20_000
 
 
-class Surface(NamedTuple):
-    """Along the outline at each time: arrays (times, panels, ...), with the panels' `lengths`."""
+class Reference(Settings):
+    """The `[reference]` table, for force coefficients and the Reynolds number."""
 
-    places: Array
-    normals: Array
-    lengths: Array
+    length: PositiveFloat | None = None
+    velocity: PositiveFloat | None = None
+
+    def resolved(
+        self, walls: Sequence[Wall], stream: Iterable[float], length: float = 1.0, speed: float = 1.0
+    ) -> tuple[float, float]:
+        """The length and the speed. Every command derives those that are not stated in this one way.
+
+        They are the first body's length and the speed of the stream, or in still fluid the peak speed of
+        the walls. `length` and `speed` serve where there is no body.
+        """
+        peak = max((wall.peak_speed for wall in walls), default=0.0)
+        return (
+            self.length or (walls[0].length if walls else length),
+            self.velocity or math.hypot(*stream) or peak or speed,
+        )
+
+
+class Stresses(NamedTuple):
+    """The stresses (times, panels) on a wall. The shear acts along the wall, and is NaN if it is unknown."""
+
+    wall: Wall
+    times: Array
+    surface: Surface
     pressure: Array
-    shear: Array  # counter-clockwise along the wall
+    shear: Array
+
+    @property
+    def arcs(self) -> Array:
+        """The distance of each panel's middle along the wall."""
+        return np.cumsum(self.surface.areas, axis=1) - self.surface.areas / 2
+
+    def panel_loads(self) -> dict[str, Array]:
+        """Each panel's `LOADS`, whole and in two parts. The whole leaves out an unknown shear.
+
+        The moment is about the pivot, counter-clockwise, and the power is traction times wall velocity.
+        """
+        places, normals, areas, velocities = self.surface
+        levers = quarter_turn(places - self.wall.pivot(self.times)[:, None]), velocities
+        forces = {
+            "pressure": (-self.pressure * areas)[..., None] * normals,
+            "shear": (self.shear * areas)[..., None] * quarter_turn(normals),
+        }
+        parts: dict[str, Array] = {}
+        for part, force in forces.items():
+            loads = (*np.moveaxis(force, -1, 0), *(np.sum(force * lever, axis=-1) for lever in levers))
+            parts |= {f"{name}_{part}": values for name, values in zip(LOADS, loads, strict=True)}
+        whole = {name: parts[f"{name}_pressure"] + np.nan_to_num(parts[f"{name}_shear"]) for name in LOADS}
+        return whole | parts
+
+    def loads(self) -> dict[str, Array]:
+        return {name: values.sum(axis=1) for name, values in self.panel_loads().items()}
 
 
-def space_time(times: Array, places: Array) -> Array:
-    """Rows (t, x, y) from places (times, n, 2), or (n, 2) if they are the same at all times."""
-    places = np.broadcast_to(places, (len(times), *places.shape[-2:]))
-    return np.column_stack([np.repeat(times, places.shape[1]), places.reshape(-1, 2)])
-
-
-def _quarter_turn(vectors: Array) -> Array:
-    return vectors[..., ::-1] * (-1, 1)
-
-
-def surface_stresses(sample: Sample, body: Body, fluid: NavierStokes, times: Array) -> Surface:
-    outline = body.outline(PANELS, graded=True)
-    places = body.to_world(times[:, None], outline.points)
-    normals = body.to_world(times[:, None], outline.points + outline.normals) - places
-    f = {name: column.reshape(places.shape[:2]) for name, column in sample(space_time(times, places)).items()}
-    # On a rigid no-slip wall the viscous traction is the vorticity that the body's own spin does not explain.
-    slip_vorticity = f["v_x"] - f["u_y"] - 2 * body.pose(times, 1)[:, 2:]
-    return Surface(places, normals, outline.lengths, f["p"], fluid.density * fluid.viscosity * slip_vorticity)
+def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array) -> Stresses:
+    """The field's own pressure and shear at the wall."""
+    surface = wall.surface(times)
+    f, normals = Fields.of(sample(points_at(times, surface.places))), np.vstack(surface.normals)
+    shear = np.einsum("ni,nij,nj->n", quarter_turn(normals), equations.stress(f), normals)
+    return Stresses(
+        wall, times, surface, f.p.reshape(surface.areas.shape), shear.reshape(surface.areas.shape)
+    )
 
 
 def balanced(
-    surface: Surface,
+    stresses: Stresses,
     sample: Sample,
-    fluid: NavierStokes,
-    times: Array,
+    equations: Equations,
     depth: float,
-    room: Callable[[Array], Array],
-) -> Surface:
+    clearance: Callable[[Array], Array],
+) -> Stresses:
     """The stresses that balance the momentum of the fluid within `depth` of the wall.
 
     No vector lies on the wall, so the velocity's slope there is the least certain part of a field. What it
-    gets wrong shows as a momentum residual in the layer above, whose integral restores it, as in von
-    Kármán's momentum integral. An exact solution's stresses stay as they are.
+    gets wrong shows as a momentum residual r in the layer above. As in von Kármán's momentum integral, the
+    traction τ becomes  τ - ρ ∫ w r dn,  where the window w fades with the height n. An exact solution's
+    stresses stay as they are.
 
-    `sample` must also give the Laplacians and the pressure's gradient. `room` gives the distance of rows
-    (t, x, y) from the nearest wall, or zero where the field is unknown.
+    `clearance` gives the distance of rows (t, x, y) from the nearest wall, or zero where the field is unknown.
     """
+    surface = stresses.surface
     nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES)
     missing = np.zeros_like(surface.places)
     for root, weight in zip((nodes + 1) / 2, weights, strict=True):
         height = depth * root**3  # a network can bend within a hundredth of the depth from the wall
         places = surface.places + height * surface.normals
-        points = space_time(times, places)
-        residual = np.column_stack(fluid.residual(Fields.of(sample(points)))[:2])
+        points = points_at(stresses.times, places)
+        residual = np.column_stack(equations.imbalance(Fields.of(sample(points))))
         # In a hollow or a narrow gap, the fluid counts for the nearer wall.
-        residual[room(points) < 0.9 * height] = 0
-        stretch = np.minimum(_panel_lengths(places[0]) / _panel_lengths(surface.places[0]), MOST_STRETCH)
-        thickness = 1.5 * weight * root**2 * depth * _fading(height / depth)
-        missing -= thickness * stretch[:, None] * residual.reshape(places.shape)
-    missing = _blur(surface.lengths, depth / 3) @ missing * (fluid.density * fluid.speed**2 / fluid.length)
-    return surface._replace(
-        pressure=surface.pressure - np.sum(missing * surface.normals, axis=-1),
-        shear=surface.shear + np.sum(missing * _quarter_turn(surface.normals), axis=-1),
+        residual[clearance(points) < 0.9 * height] = 0
+        stretch = np.minimum(_panel_lengths(places) / _panel_lengths(surface.places), MOST_STRETCH)
+        thickness = 1.5 * weight * root**2 * depth * fading(height / depth)
+        missing -= equations.density * thickness * stretch[..., None] * residual.reshape(places.shape)
+    missing = _blur(stresses, depth / 3) @ missing
+    return stresses._replace(
+        pressure=stresses.pressure - np.sum(missing * surface.normals, axis=-1),
+        shear=stresses.shear + np.sum(missing * quarter_turn(surface.normals), axis=-1),
     )
 
 
-def _blur(lengths: Array, width: float) -> Array:
+def _blur(stresses: Stresses, width: float) -> Array:
     """The matrix that spreads a stress along a closed wall, and keeps its integral."""
-    arc, perimeter = np.cumsum(lengths) - lengths / 2, lengths.sum()
-    apart = (arc[:, None] - arc + perimeter / 2) % perimeter - perimeter / 2
+    arcs, lengths = stresses.arcs[0], stresses.surface.areas[0]
+    apart = (arcs[:, None] - arcs + lengths.sum() / 2) % lengths.sum() - lengths.sum() / 2
     kernel = np.exp(-0.5 * (apart / width) ** 2)
     return kernel * lengths / (lengths @ kernel)
 
 
 def _panel_lengths(places: Array) -> Array:
-    steps = np.linalg.norm(places - np.roll(places, 1, axis=0), axis=1)
-    return (steps + np.roll(steps, -1)) / 2
-
-
-def _fading(heights: ArrayLike) -> Array:
-    """One up to a height of one half, then falling smoothly to zero at one."""
-    ramp = np.clip(2 - 2 * np.asarray(heights), 0, 1)
-    return ramp * ramp * (3 - 2 * ramp)
-
-
-def panel_loads(surface: Surface, body: Body, times: Array) -> dict[str, Array]:
-    """Each panel's `LOADS`, whole and in two parts. The whole leaves out a shear that is NaN.
-
-    The moment is about the pivot, counter-clockwise, and the power is traction times wall velocity.
-    """
-    arms = surface.places - body.pose(times)[:, None, :2]
-    velocities = body.velocity(times[:, None], surface.places)
-    tractions = {
-        "pressure": -surface.pressure[..., None] * surface.normals,
-        "shear": surface.shear[..., None] * _quarter_turn(surface.normals),
-    }
-    parts: dict[str, Array] = {}
-    for part, traction in tractions.items():
-        force = traction * surface.lengths[:, None]
-        moment, power = (np.sum(force * lever, axis=-1) for lever in (_quarter_turn(arms), velocities))
-        loads = (force[..., 0], force[..., 1], moment, power)
-        parts |= {f"{name}_{part}": values for name, values in zip(LOADS, loads, strict=True)}
-    return {name: parts[f"{name}_pressure"] + np.nan_to_num(parts[f"{name}_shear"]) for name in LOADS} | parts
-
-
-def surface_loads(surface: Surface, body: Body, times: Array) -> dict[str, Array]:
-    """The sums of `panel_loads` over the surface."""
-    return {name: values.sum(axis=1) for name, values in panel_loads(surface, body, times).items()}
+    steps = norm(places - np.roll(places, 1, axis=1))
+    return (steps + np.roll(steps, -1, axis=1)) / 2
 
 
 def control_volume_loads(
-    sample: Sample, body: Body, fluid: NavierStokes, times: Array, reach: float
+    sample: Sample, wall: Wall, equations: Equations, times: Array, reach: float
 ) -> Array:
-    """The force and the moment (times, 3) from the momentum balance of the fluid within `reach` of the wall.
+    """The `LOADS` (times, 4) from the momentum of the fluid within `reach` of the wall, with no wall stress.
 
-    It uses no stress at the wall. The volume moves with the body, and its edge is a smooth ramp over the
-    outer half of `reach`: the mean of all the sharp-edged volumes there.
+    The force is  F = ∫ ρ u (u - c)·∇w - ρ w (∂u/∂t + c·∇u) + (p - τ)·∇w dV,  where the window w fades from
+    one to zero and moves with the wall's velocity c. That is the mean of many sharp-edged volumes.
     """
-    low, high = body.hull.min(axis=0) - reach, body.hull.max(axis=0) + reach
-    cell = max(min(body.length / CELLS_PER_LENGTH, reach / 12), np.sqrt(np.prod(high - low) / MOST_CELLS))
-    axes = [np.arange(a - cell, b + 2 * cell, cell) for a, b in zip(low, high, strict=True)]
-    lattice = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-    distance = body.signed_distance(times[0], body.to_world(times[0], lattice))
-    window = _fading(distance / reach)
-    slope = np.moveaxis(np.array(np.gradient(window, cell)), 0, -1)
-    wet = np.clip(distance / cell + 0.5, 0, 1)
-    used = (wet > 0) & ((window > 0) | slope.any(axis=-1))
-    # A cell that the wall cuts is sampled in the middle of its wet part.
-    outward = np.moveaxis(np.array(np.gradient(distance, cell)), 0, -1)
-    local = (lattice + outward * (cell * (1 - wet) / 2)[..., None])[used]
-    volume, slope = (window * wet)[used] * cell**2, slope[used] * cell**2
-
-    def force(t: float) -> Array:
-        places = body.to_world(t, local)
-        edge = body.to_world(t, local + slope / cell) - places
-        f = sample(space_time(np.array([t]), places))
-        velocity, carried = np.column_stack([f["u"], f["v"]]), body.velocity(t, places)
-        gradient = np.array([[f["u_x"], f["u_y"]], [f["v_x"], f["v_y"]]])
-        rate = np.column_stack([f["u_t"], f["v_t"]]) + np.einsum("ijn,nj->ni", gradient, carried)
-        inflow = np.sum((velocity - carried) * edge, axis=1) * cell
-        viscous = np.einsum("ijn,nj->ni", gradient + gradient.transpose(1, 0, 2), edge) * cell
+    loads = np.empty((len(times), len(LOADS)))
+    for row, t, (places, volumes, slopes) in zip(loads, times, wall.volumes(times, reach), strict=True):
+        f, carried = Fields.of(sample(points_at(t, places))), wall.velocity(t, places)
+        velocity = equations.velocity(f)
+        rate = equations.velocity(f, "_t") + np.einsum("nij,nj->ni", equations.velocity_gradient(f), carried)
         # Only differences matter, and the lattice cancels a uniform part only approximately.
-        departure, pressure = velocity - velocity.mean(axis=0), f["p"] - f["p"].mean()
-        momentum = inflow[:, None] * departure - volume[:, None] * rate - fluid.viscosity * viscous
-        forces = fluid.density * momentum + pressure[:, None] * edge * cell
-        # The arm of a parcel changes as it moves through the volume.
-        turning = fluid.density * volume @ np.sum(_quarter_turn(velocity - carried) * departure, axis=1)
-        return np.append(
-            forces.sum(axis=0), np.sum(_quarter_turn(places - body.pose(t)[:2]) * forces) + turning
+        departure, pressure = velocity - velocity.mean(axis=0), f.p - f.p.mean()
+        inflow = np.sum((velocity - carried) * slopes, axis=1, keepdims=True)
+        forces = equations.density * (inflow * departure - volumes[:, None] * rate)
+        forces += pressure[:, None] * slopes - np.einsum("nij,nj->ni", equations.stress(f), slopes)
+        # A parcel's arm changes as it moves through the volume.
+        turning = equations.density * volumes @ np.sum(quarter_turn(velocity - carried) * departure, axis=1)
+        levers = quarter_turn(places - wall.pivot(t))
+        spin = np.sum(levers * (carried - wall.velocity(t, wall.pivot(t)))) / np.sum(levers**2)
+        row[:] = (
+            *forces.sum(axis=0),
+            np.sum(levers * forces) + turning,
+            np.sum(carried * forces) + spin * turning,
         )
-
-    return np.array([force(t) for t in times]).reshape(-1, 3)
+    return loads
 
 
 def combined_loads(
-    loads: Sequence[Mapping[str, Array]], bodies: Sequence[Body], times: Array
+    loads: Sequence[Mapping[str, Array]], walls: Sequence[Wall], times: Array
 ) -> dict[str, Array]:
-    """The sum over bodies, with moments about the first body's pivot."""
+    """The sum over the walls, with moments about the first one's pivot."""
     total = {name: sum((own[name] for own in loads), np.zeros(len(times))) for name in loads[0]}
-    for own, body in zip(loads, bodies, strict=True):
-        x, y, _ = (body.pose(times) - bodies[0].pose(times)).T
+    for own, wall in zip(loads, walls, strict=True):
+        x, y = (wall.pivot(times) - walls[0].pivot(times)).T
         for part in (name.removeprefix("moment") for name in own if name.startswith("moment")):
             total[f"moment{part}"] += x * own[f"fy{part}"] - y * own[f"fx{part}"]
     return total

@@ -10,8 +10,9 @@ from pydantic import PositiveFloat
 from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Body, swept_box
+from ..geometry.bodies import StatedBody
 from ..geometry.zones import Range
-from ..physics.reference import Reference
+from ..physics.loads import Reference
 from ..schema import Settings
 from ..terminal import messages
 from ..wording import format_time
@@ -34,7 +35,7 @@ SPIN_UP_PASSAGES, RECORDED_PASSAGES = 60, 12
 class Plan(Settings):
     """Everything that decides the result of a simulation."""
 
-    bodies: tuple[Body, ...]
+    bodies: tuple[StatedBody, ...]
     viscosity: PositiveFloat
     density: PositiveFloat
     reference_length: PositiveFloat
@@ -99,7 +100,7 @@ def plan_simulation(
     start, spin_up, duration = _times(bodies, speed, settings)
     t_range = (start - spin_up, start + duration)
     for body in bodies:
-        body.check_covers(*t_range)
+        body.check(*t_range)
     _check_apart(bodies, t_range)
     slips = [_relative_wall_velocity(body, stream, t_range) for body in bodies]
     peaks = [float(np.abs(slip).max()) for slip in slips]
@@ -140,7 +141,7 @@ def plan_simulation(
 def _times(bodies: Sequence[Body], speed: float, settings: SimulationSettings) -> tuple[float, float, float]:
     """The time of the first frame, the spin-up before it, and the recorded duration."""
     start, spin_up, duration = settings.start, settings.spin_up, settings.duration
-    tables = [body.motion.t for body in bodies if body.motion]
+    tables = [body.table.motion.t for body in bodies if body.table.motion]
     frequencies = [frequency for body in bodies for frequency in body.frequencies]
     passage = max(body.length for body in bodies) / speed if speed else None
     if tables:
@@ -167,14 +168,14 @@ def _times(bodies: Sequence[Body], speed: float, settings: SimulationSettings) -
 
 def _relative_wall_velocity(body: Body, stream: tuple[float, float], t_range: Range) -> Array:
     """As u + iv, over the wall and over time."""
-    t = np.linspace(*t_range, 997)[:, None]
-    return (body.velocity(t, body.to_world(t, body.hull)) - stream) @ (1, 1j)
+    t = np.linspace(*t_range, 997)
+    return (body.velocity(t[:, None], body.extremes(t)) - stream) @ (1, 1j)
 
 
 def _resolution(bodies: Sequence[Body], speeds: list[float], viscosity: float, t_range: Range) -> float:
     """Cells in proportion to the thinnest boundary layer, whether grown along a body or over a cycle."""
     rates = [speed / body.length for body, speed in zip(bodies, speeds, strict=True)]
-    rates += [body.pace(*t_range) for body in bodies]
+    rates += [body.fastest_frequency(*t_range) for body in bodies]
     layer = math.sqrt(viscosity / max(rates))
     wanted = round(CELLS_PER_BOUNDARY_LAYER * min(body.length for body in bodies) / layer)
     if wanted > 1.5 * DEFAULT_RESOLUTIONS[1]:

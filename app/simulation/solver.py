@@ -64,7 +64,7 @@ class Solver:
         # About the smallest fraction of an error in the pressure on a body that one step removes.
         self._coupling = 0.6 * grid.spacing / max((body.length for body in bodies), default=grid.spacing)
         # The pressure's lag of one step errs by (2 pi pace dt)^2 / coupling, here held to 1%.
-        pace = max((body.pace(*t_range) for body in bodies), default=0.0)
+        pace = max((body.fastest_frequency(*t_range) for body in bodies), default=0.0)
         self._longest_step = 1 / max(20 * np.pi * pace / math.sqrt(self._coupling), 20 / np.ptp(t_range))
 
     def steps(self, initial: Sequence[Array] | None = None) -> Iterator[Step]:

@@ -3,9 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.data import DataSettings, Observations, check_observations
+from app.data import DataSettings, Observations, checks
 from app.errors import InputError
 from app.geometry import Body
+from app.physics.equations import NavierStokes
+
+
+def check_observations(data, bodies=(), viscosity=None, settings=None):
+    settings = settings or DataSettings()
+    data = replace(data, space=settings.space)
+    return checks.check_observations(data, bodies, NavierStokes(viscosity or 0, space=data.space), settings)
 
 
 def faults(data, bodies=(), viscosity=None, **settings):
@@ -18,16 +25,16 @@ def finding(data, name, bodies=(), viscosity=None):
 
 
 def noisy(data, level=0.03):
-    return replace(data, velocity=data.velocity + np.random.default_rng(1).normal(0, level, (len(data), 2)))
+    return replace(data, values=data.velocity + np.random.default_rng(1).normal(0, level, (len(data), 2)))
 
 
 def scaled(data, points=1.0, velocity=1.0):
-    return replace(data, points=data.points * points, velocity=data.velocity * velocity)
+    return replace(data, points=data.points * points, values=data.velocity * velocity)
 
 
 def cylinder(**changes):
     heave = {"amplitude": 0.3, "frequency": 0.5 / np.pi, "phase": changes.pop("phase", 0.0)}
-    return Body.model_validate({"shape": "circle", "diameter": 1.0, "heave": heave} | changes)
+    return Body(**{"shape": "circle", "diameter": 1.0, "heave": heave} | changes)
 
 
 @pytest.fixture(params=["grid", "noisy grid", "scattered frames", "tracks"])
@@ -62,10 +69,10 @@ def test_outliers_are_found_and_counted(good):
     rng = np.random.default_rng(2)
     false = rng.random(len(good)) < 0.01
     angle = rng.uniform(0, 2 * np.pi, len(good))
-    data = replace(good, velocity=good.velocity + 3 * false[:, None] * np.c_[np.cos(angle), np.sin(angle)])
+    data = replace(good, values=good.velocity + 3 * false[:, None] * np.c_[np.cos(angle), np.sin(angle)])
     assessment = check_observations(data)
     assert assessment.outliers[false].mean() > 0.95 and assessment.outliers[~false].mean() < 0.005
-    assert assessment.usable().rejected == {"outlier": assessment.outliers.sum()}
+    assert assessment.usable().provenance.rejected == {"outlier": assessment.outliers.sum()}
     assert len(check_observations(data, settings=DataSettings(remove_outliers=False)).usable()) == len(data)
 
 
@@ -115,7 +122,7 @@ def test_wrong_units_reversed_time_and_swapped_components(flows):
     backwards = Observations.from_arrays(data.points * [-1, 1, 1], data.velocity)
     assert "order of the frames" in finding(backwards, "time_scale").message
     skewed = flows.gridded(lambda t, x, y: (np.sin(x + 2 * y) * 2, -np.sin(x + 2 * y)))
-    assert finding(replace(skewed, velocity=skewed.velocity[:, ::-1]), "divergence").level == "refused"
+    assert finding(replace(skewed, values=skewed.velocity[:, ::-1]), "divergence").level == "refused"
 
 
 def test_out_of_plane_motion_is_refused_unless_waived(flows):
@@ -156,7 +163,9 @@ def test_a_body_in_its_place_passes(flows, round_cylinder, interior):
         data = flows.gridded(unmasked, frames=12, interval=0.5, size=(70, 70), half=1.5)
     assessment = check_observations(data, [cylinder()])
     assert faults(data, [cylinder()]) == {}
-    assert assessment.usable().rejected.get("inside a body", 0) == max(len(data) - len(round_cylinder), 0)
+    assert assessment.usable().provenance.rejected.get("inside a body", 0) == max(
+        len(data) - len(round_cylinder), 0
+    )
 
 
 @pytest.mark.parametrize(

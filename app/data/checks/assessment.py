@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ...geometry import Body, inside_any
+from ...geometry import Wall, inside_any
+from ...physics.equations import Equations
 from ..findings import LEVELS, Finding, Level, raise_if_refused, waived
-from ..noise import noise_level
 from ..observations import Observations
 from ..settings import DataSettings
 from .body import check_body
@@ -55,56 +55,42 @@ class Assessment:
 
     def usable(self) -> Observations:
         """The vectors to train on. Raises InputError, with every cause, if a check refused the data."""
-        raise_if_refused(self.findings, self.observations.sources)
+        raise_if_refused(self.findings, self.observations.provenance.sources)
         outliers = self.outliers & self.settings.remove_outliers
         dropped = Counter({"outlier": int(outliers.sum()), "inside a body": int(self.inside.sum())})
         kept = self.observations.select(~(outliers | self.inside)) if dropped.total() else self.observations
-        return replace(kept, rejected=dict(Counter(kept.rejected) + dropped))
+        rejected = dict(Counter(kept.provenance.rejected) + dropped)
+        return replace(kept, provenance=replace(kept.provenance, rejected=rejected))
 
 
 def check_observations(
-    observations: Observations,
-    bodies: Sequence[Body] = (),
-    viscosity: float | None = None,
-    settings: DataSettings | None = None,
+    observations: Observations, walls: Sequence[Wall], equations: Equations, settings: DataSettings
 ) -> Assessment:
     """Outliers are sought in every frame; the other checks look at a sample of frames."""
-    settings = settings or DataSettings()
-    findings = list(observations.findings)
+    findings = list(observations.provenance.findings)
     # While reading still lacks a scale, times and lengths cannot be compared with anything.
     scaled = all(finding.level != "refused" for finding in findings)
-    bodies = bodies if scaled else ()
+    walls = walls if scaled else ()
     outliers = inside = np.zeros(len(observations), bool)
     noise = 0.0
 
     findings.append(check_coverage(observations))
     if findings[-1].level != "refused":
-        estimate = noise_level(observations)
+        estimate = observations.sampling.noise()
         noise = float(np.nan_to_num(estimate))
-        inside = _inside(observations, bodies)
-        outliers = find_outliers(observations, bodies, inside, noise, settings.outlier_threshold)
+        inside = inside_any(walls, observations.points)
+        outliers = find_outliers(observations, walls, inside, noise, settings.outlier_threshold)
         findings += check_frames(observations, settings) + check_flags(observations)
         findings += check_zeros(observations, inside)
         findings += [check_noise(observations, estimate), check_outliers(outliers, settings)]
-        findings += [
-            check_body(observations, body, number, outliers) for number, body in enumerate(bodies, 1)
-        ]
+        findings += [check_body(observations, wall, number, outliers) for number, wall in enumerate(walls, 1)]
         rasters = Rasters(observations, outliers | inside, noise)
-        findings.append(check_divergence(rasters))
-        findings += check_holes(rasters, bodies) if scaled else []
+        if "divergence" in equations.checks:
+            findings.append(check_divergence(rasters))
+        if scaled:
+            findings += check_holes(rasters, walls)
         if len(observations.times) > 1:
-            findings.append(check_time_resolution(rasters, bodies, settings.steady))
-            if scaled and not settings.steady and findings[-1].level != "refused":
-                findings += check_time_scale(rasters, viscosity)
+            findings.append(check_time_resolution(rasters, walls, settings.steady))
+            if scaled and "time_scale" in equations.checks and findings[-1].level != "refused":
+                findings += check_time_scale(rasters, equations.viscosity)
     return Assessment(observations, settings, waived(findings, settings.waive), outliers, inside, noise)
-
-
-def _inside(observations: Observations, bodies: Sequence[Body]) -> Array:
-    if observations.sparse or not bodies:
-        return inside_any(bodies, observations.points)
-    inside = np.zeros(len(observations), bool)
-    for index, t in enumerate(observations.times):  # one pose a frame, and bounded memory
-        rows = observations.frame_rows(index)
-        for body in bodies:
-            inside[rows] |= body.contains(t, observations.points[rows, 1:])
-    return inside

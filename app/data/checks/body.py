@@ -8,10 +8,11 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ...geometry import Body
+from ...geometry import Wall
+from ...geometry.space import norm, times_of
 from ..findings import LEVELS, Finding, Level, grade
-from ..neighbours import nearest, search_tree
 from ..observations import Observations
+from ..stencils import nearest, search_tree
 
 FRAMES = 12
 SURROUNDINGS = 0.5  # body lengths from the wall
@@ -24,33 +25,37 @@ FULL_SPEED = 0.7  # of the surrounding speed, relative to the body
 FIX = "check its centre, size, angle and phase, all in the data's units (SI if the files state units)"
 
 
-def check_body(observations: Observations, body: Body, number: int, outliers: Array) -> Finding:
+def check_body(observations: Observations, body: Wall, number: int, outliers: Array) -> Finding:
     def verdict(level: Level, statement: str, value: float | None = None) -> Finding:
         return Finding(
             "body", level, f"Body {number} {statement}{'' if level == 'ok' else f'; {FIX}'}.", value
         )
 
     try:
-        body.check_covers(observations.times[0], observations.times[-1])
+        body.check(observations.times[0], observations.times[-1], observations.provenance.si_units)
     except InputError as error:
-        return Finding("motion", "refused", f"Body {number}: {error}; extend the table, or shift its times.")
-    spacing, length = observations.spacing, body.length
-    if length < spacing and not observations.sparse:
+        return Finding("motion", "refused", f"Body {number}: {error}.")
+    sampling, spacing, length = observations.sampling, observations.spacing, body.length
+    if length < spacing and not sampling.pooled:
         return verdict("refused", f"is {length:.3g} long, less than the {spacing:.3g} between vectors")
 
-    sample = _sample(observations, outliers)
-    t, xy = sample.points[:, 0], sample.points[:, 1:]
-    reach = np.hypot(*body.hull.T).max()
-    from_pivot = np.hypot(*(xy - body.pose(t)[:, :2]).T)
+    rows = np.concatenate(
+        [np.arange(*group.indices(len(outliers))) for group in sampling.some_groups(FRAMES)]
+    )
+    sample = observations.select(rows[~outliers[rows]])
+    t, xy = times_of(sample.points), sample.places
+    outlines = body.extremes(sample.times[sample.spread_frames(FRAMES)])
+    reach = norm(outlines - body.pivot(sample.times[sample.spread_frames(FRAMES)])[:, None]).max()
+    from_pivot = norm(xy - body.pivot(t))
     close = from_pivot < reach + 1.5 * length
     near = sample.select(close).sample(100_000)
-    distance = body.signed_distance(near.points[:, 0], near.points[:, 1:])
+    distance = body.signed_distance(times_of(near.points), near.places)
     if close.any() and np.mean(distance < 0) * close.mean() > 0.9:
         return verdict("refused", "covers nearly all of the data")
     gap = (
         float(np.sort(distance)[len(distance) // 2000]) if len(distance) else float(from_pivot.min() - reach)
     )
-    centre = body.to_world(sample.times, body.centroid)
+    centre = (outlines.min(axis=1) + outlines.max(axis=1)) / 2
     in_view = ((centre > xy.min(axis=0)) & (centre < xy.max(axis=0))).all(axis=1).any()
     if gap > (0.3 * length + spacing if in_view else length):
         return verdict("refused", f"has no vector within {gap / length:.2g} of its lengths", gap / length)
@@ -76,22 +81,19 @@ def check_body(observations: Observations, body: Body, number: int, outliers: Ar
     return verdict("ok", f"fits the data: {leak:.0%} of the surrounding speed crosses its wall", leak)
 
 
-def _sample(observations: Observations, outliers: Array) -> Observations:
-    if observations.sparse:
-        return observations.select(~outliers).sample(500_000)
-    rows = np.r_[tuple(observations.frame_rows(index) for index in observations.spread_frames(FRAMES))]
-    return observations.select(rows[~outliers[rows]])
-
-
 def _flow_through(
-    body: Body, near: Observations, distance: Array, spacing: float
+    body: Wall, near: Observations, distance: Array, spacing: float
 ) -> tuple[float, float, float]:
     """The speed across the wall, and the shares of the body's area that hold undisturbed flow and,
     if the rest is masked, any flow. The speed is NaN where too few vectors lie beside the wall."""
-    length = body.length
-    t, xy = near.points[:, 0], near.points[:, 1:]
+    length, surface = body.length, body.surface(near.points[:1, 0].sum())
+    perimeter, area = (
+        surface.areas.sum(),
+        surface.areas @ np.sum(surface.places * surface.normals, axis=1) / 2,
+    )
+    t, xy = times_of(near.points), near.places
     relative = near.velocity - body.velocity(t, xy)
-    slip = np.hypot(*relative.T)
+    slip = norm(relative)
     measured = near.velocity.any(axis=1)
     band = SURROUNDINGS * length
     around = measured & (distance > 0) & (distance < band)
@@ -106,15 +108,13 @@ def _flow_through(
         leak = float(np.median(np.abs(ahead - distance[beside])) / step)
 
     # An interrogation window that overlaps the wall still sees the flow, so look a little deeper.
-    deep = measured & (distance < -min(spacing / 2, body.area / length / 8))
+    deep = measured & (distance < -min(spacing / 2, area / length / 8))
     if deep.sum() < FEWEST_VECTORS:
         return leak, 0.0, 0.0
     inside = near.select(deep)
-    moving = np.hypot(*inside.velocity.T) > 0.25 * np.median(np.hypot(*near.velocity[around].T))
+    moving = norm(inside.velocity) > 0.25 * np.median(norm(near.velocity[around]))
     undisturbed = moving & (slip[deep] > FULL_SPEED * speed) & (_roughness(inside, near) < 0.4 * speed)
-    wall = body.outline(64).points
-    perimeter = np.hypot(*(wall - np.roll(wall, 1, axis=0)).T).sum()
-    capacity = around.sum() * body.area / (perimeter * band + np.pi * band**2)
+    capacity = around.sum() * area / (perimeter * band + np.pi * band**2)
     masked = (measured & (distance < 0)).sum() < 0.7 * capacity
     beyond_mask = (measured & (distance < -spacing / 2)).sum() * masked
     return leak, min(float(undisturbed.sum() / capacity), 1.0), min(float(beyond_mask / capacity), 1.0)
@@ -122,10 +122,9 @@ def _flow_through(
 
 def _roughness(inside: Observations, near: Observations) -> Array:
     """How much each vector differs from its neighbours: little in a flow, much in noise."""
-    positions = near.space_time(inside.points)
-    if not near.sparse:  # neighbours from the same frame only
-        positions[:, 2] = (
-            np.searchsorted(inside.times, inside.points[:, 0]) * np.ptp(near.points[:, 1:], axis=0).sum()
-        )
+    positions = near.sampling.positions(inside.points)
+    if not near.sampling.pooled:  # neighbours come from the same frame only
+        frames = np.searchsorted(inside.times, times_of(inside.points))
+        positions = np.column_stack([positions, frames * np.ptp(near.places, axis=0).sum()])
     _, neighbours = nearest(search_tree(positions), positions, 3, skip=1)
     return np.linalg.norm(inside.velocity[neighbours] - inside.velocity[:, None], axis=2).mean(axis=1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Array
+from ...geometry.space import norm
 from ...wording import format_time
 from ..findings import Finding, Level
 from ..observations import Observations
@@ -21,7 +22,7 @@ def check_coverage(observations: Observations) -> Finding:
         return Finding("content", "refused", f"All {count:,} vectors are zero; check the export.")
     if count < FEWEST_VECTORS:
         return Finding("content", "refused", f"{count} valid vectors are too few; give a whole field.")
-    xy = observations.sample(100_000).points[:, 1:]
+    xy = observations.sample(100_000).places
     widest, narrowest = np.linalg.svd(xy - xy.mean(axis=0), compute_uv=False)
     if narrowest <= 1e-6 * widest or not observations.spacing or not observations.speed:
         message = "The moving vectors do not cover an area; give a field, and check data.columns."
@@ -40,7 +41,7 @@ def check_frames(observations: Observations, settings: DataSettings) -> list[Fin
         )
         return [Finding("frames", "refused", message)]
     gap = float(steps.max() / np.median(steps))
-    if gap > LONG_GAP and not observations.sparse:
+    if gap > LONG_GAP and not observations.sampling.pooled:
         last = format_time(observations.times[steps.argmax()], np.median(steps))
         message = f"No data for {gap:.0f} frame intervals after t = {last}; results in that gap are a guess."
         return [Finding("frames", "warning", message, gap)]
@@ -48,7 +49,7 @@ def check_frames(observations: Observations, settings: DataSettings) -> list[Fin
 
 
 def check_flags(observations: Observations) -> list[Finding]:
-    share = observations.rejected.get("flagged", 0) / max(observations.vectors_read, 1)
+    share = observations.provenance.rejected.get("flagged", 0) / max(observations.provenance.vectors_read, 1)
     if share <= 0.5:
         return []
     message = f"The files' flags reject {share:.0%} of the vectors; if that is wrong, set data.valid_values."
@@ -59,15 +60,14 @@ def check_noise(observations: Observations, noise: float) -> Finding:
     if np.isnan(noise):
         return Finding("noise", "untested", "The noise was not estimated: the frames are too small.")
     share = noise / observations.speed
-    fastest = np.percentile(np.hypot(*observations.sample(100_000).velocity.T), 99.9)
+    fastest = np.percentile(norm(observations.sample(100_000).velocity), 99.9)
     level: Level = "refused" if fastest < LEAST_SIGNAL * noise else "warning" if share > MUCH_NOISE else "ok"
     fix = "" if level == "ok" else "; use larger interrogation windows or a longer pulse separation"
     return Finding("noise", level, f"Noise is about {share:.1%} of the typical speed{fix}.", share)
 
 
 def check_zeros(observations: Observations, inside: Array) -> list[Finding]:
-    u, v = observations.velocity.T
-    share = float(np.mean((u == 0) & (v == 0) & ~inside))
+    share = float(np.mean(~observations.velocity.any(axis=1) & ~inside))
     if share <= MANY_ZEROS:
         return []
     message = (

@@ -6,9 +6,8 @@ import numpy as np
 import shapely
 
 from ...arrays import Array
-from ...geometry import Body, wall_distance
+from ...geometry import Wall, wall_distance
 from ..findings import Finding
-from ..support import Support
 from .rasters import Raster, Rasters
 
 FEWEST_CELLS = 12  # smaller holes are clusters of dropouts
@@ -16,17 +15,16 @@ LASTING = 0.7  # the share of the sampled instants at which the hole must be the
 MARGIN = 2.0  # cells; a hole this near a body is its mask or its shadow, and one may move this far in a frame
 
 
-def check_holes(rasters: Rasters, bodies: Sequence[Body]) -> list[Finding]:
+def check_holes(rasters: Rasters, bodies: Sequence[Wall]) -> list[Finding]:
     """The equations are enforced in every hole, which gives a wrong pressure if the hole is a solid."""
     from scipy.ndimage import binary_dilation
 
     x, y = np.meshgrid(rasters.x, rasters.y)
-    support = None if rasters.observations.grid else Support(rasters.observations)
     runs, found = rasters.runs(), []
     for first, *later in runs:
-        holes = _holes(rasters, first, bodies, support)
+        holes = _holes(rasters, first, bodies)
         for frame in later[:1]:
-            holes &= binary_dilation(_holes(rasters, frame, bodies, support), iterations=round(MARGIN))
+            holes &= binary_dilation(_holes(rasters, frame, bodies), iterations=round(MARGIN))
         if holes.sum() >= FEWEST_CELLS:
             found.append(holes)
     if len(found) < LASTING * len(runs):
@@ -40,13 +38,14 @@ def check_holes(rasters: Rasters, bodies: Sequence[Body]) -> list[Finding]:
     return [Finding("holes", "warning", message, float(hole.mean()))]
 
 
-def _holes(rasters: Rasters, frame: Raster, bodies: Sequence[Body], support: Support | None) -> Array:
+def _holes(rasters: Rasters, frame: Raster, bodies: Sequence[Wall]) -> Array:
     """Marks the cells of the large holes that lie among the vectors and touch no body."""
     from scipy.ndimage import binary_opening, label
 
     x, y = np.meshgrid(rasters.x, rasters.y)
     nodes = np.column_stack([np.full(x.size, frame.time), x.ravel(), y.ravel()])
-    measured = frame.clearance > 0 if support is None else support(nodes).reshape(x.shape)
+    sampling = rasters.observations.sampling
+    measured = frame.clearance > 0 if sampling.grid else sampling.supports(nodes).reshape(x.shape)
     # Some programs fill a mask with zeros.
     measured &= frame.velocity.any(axis=0) | (frame.clearance == 0)
     rim = measured & ~(np.roll(measured, 1, 1) & np.roll(measured, -1, 1))

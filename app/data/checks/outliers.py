@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Array
-from ...geometry import Body
+from ...geometry import Wall
+from ...geometry.space import norm, times_of
 from ..findings import Finding, grade
-from ..grid import Grid
-from ..neighbours import nearest, search_tree
 from ..observations import Observations
 from ..settings import DataSettings
+from ..stencils import Grid, nearest, search_tree
 
 AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column])
 # The test's allowance for noise is 0.1 pixel in PIV: about twice the noise, and a few percent of the speed.
@@ -23,28 +23,26 @@ GOOD, DOUBTFUL, FALSE = 0, 1, 2
 
 
 def find_outliers(
-    observations: Observations, bodies: Sequence[Body], ignored: Array, noise: float, threshold: float
+    observations: Observations, bodies: Sequence[Wall], ignored: Array, noise: float, threshold: float
 ) -> Array:
     """The mask of vectors that disagree with their neighbours. `ignored` ones take no part."""
     allowance = max(NOISE_ALLOWANCE * noise, SPEED_ALLOWANCE * observations.speed)
     verdicts = np.full(len(observations), GOOD, np.int8)
-    if observations.sparse:
-        kept: Array | slice = ~ignored
-        positions = observations.space_time()[kept]
-        verdicts[kept] = _scattered(positions, observations.velocity[kept], allowance, threshold)
-    else:
-        for index, frame in enumerate(observations.frames()):
-            span = observations.frame_rows(index)
-            kept = ~ignored[span] if ignored[span].any() else slice(None)
-            xy, velocity = frame.points[kept, 1:], frame.velocity[kept]
-            if grid := Grid.of(xy):
-                verdicts[span][kept] = _gridded(grid, velocity, allowance, threshold)
-            else:
-                verdicts[span][kept] = _scattered(xy, velocity, allowance, threshold)
+    sampling = observations.sampling
+    for rows in sampling.groups():
+        kept = ~ignored[rows] if ignored[rows].any() else slice(None)
+        positions, velocity = (
+            sampling.positions(observations.points[rows][kept]),
+            observations.velocity[rows][kept],
+        )
+        if grid := sampling.grid_of(positions):
+            verdicts[rows][kept] = _gridded(grid, velocity, allowance, threshold)
+        else:
+            verdicts[rows][kept] = _scattered(positions, velocity, allowance, threshold)
     false, doubtful = verdicts == FALSE, verdicts == DOUBTFUL
     # False vectors strike calm flow too, so suspects that lie only at edges and in steep layers are real.
     # Not so in PIV, known by its noisy grid, where those are just the places in which correlation fails.
-    like_piv = noise > CLEAN * observations.speed and observations.grid is not None
+    like_piv = noise > CLEAN * observations.speed and observations.sampling.grid is not None
     if not like_piv and np.count_nonzero(false) <= np.count_nonzero(doubtful) / 4:
         return false
     suspects = np.flatnonzero(doubtful)
@@ -53,11 +51,11 @@ def find_outliers(
     return false | doubtful
 
 
-def _held_by_wall(observations: Observations, rows: Array, body: Body) -> Array:
+def _held_by_wall(observations: Observations, rows: Array, body: Wall) -> Array:
     """The vector nearest a wall may follow the wall and not its neighbours."""
-    t, xy = observations.points[rows, 0], observations.points[rows, 1:]
+    t, xy = times_of(observations.points)[rows], observations.places[rows]
     cells = body.signed_distance(t, xy) / observations.spacing
-    slip = _length(observations.velocity[rows] - body.velocity(t, xy)) / observations.speed
+    slip = norm(observations.velocity[rows] - body.velocity(t, xy)) / observations.speed
     return (cells < 1) & (slip < 0.3 + cells)
 
 
@@ -81,7 +79,7 @@ def _gridded(grid: Grid, velocity: Array, allowance: float, threshold: float) ->
     rows = grid.row[suspects, None] + 1 + AROUND[:, 0]
     columns = grid.column[suspects, None] + 1 + AROUND[:, 1]
     around = np.moveaxis(image[:, rows, columns], 0, -1)
-    calm = _length(around.std(axis=1)) < allowance  # never beside a hole, where it is NaN
+    calm = norm(around.std(axis=1)) < allowance  # never beside a hole, where it is NaN
     verdicts = np.full(len(velocity), GOOD, np.int8)
     verdicts[suspects] = _judge(velocity[suspects], around, calm, allowance, threshold)
     whole = (verdicts[suspects] == DOUBTFUL) & np.isfinite(around).all(axis=(1, 2))
@@ -111,19 +109,19 @@ def _off_trend(offsets: Array, around: Array, own: Array, allowance: float, thre
     offsets = offsets / (np.linalg.norm(offsets, axis=2).mean(axis=1)[:, None, None] + 1e-300)
     basis = np.concatenate([np.ones_like(offsets[..., :1]), offsets], axis=2)
     plane = np.linalg.pinv(basis) @ around
-    misfit = np.median(_length(around - basis @ plane), axis=1)
+    misfit = np.median(norm(around - basis @ plane), axis=1)
     enclosed = np.linalg.norm(offsets.mean(axis=1), axis=1) < 0.4
-    return enclosed & (_length(own - plane[:, 0]) > 2 * threshold * (misfit + allowance))
+    return enclosed & (norm(own - plane[:, 0]) > 2 * threshold * (misfit + allowance))
 
 
 def _judge(own: Array, around: Array, calm: Array | bool, allowance: float, threshold: float) -> Array:
     """`own` is (n, 2) and `around` (n, 8, 2), with NaN for neighbours that are missing."""
     count = np.isfinite(around[..., 0]).sum(axis=1)
     median = np.stack([_median(around[..., component], count) for component in (0, 1)], axis=-1)
-    scatter = _median(_length(around - median[:, None]), count)
-    residual = _length(own - median) / (scatter + allowance) / threshold
+    scatter = _median(norm(around - median[:, None]), count)
+    residual = norm(own - median) / (scatter + allowance) / threshold
     # A real layer, however thin, continues in two neighbours; a false vector does not.
-    second_likest = np.sort(_length(around - own[:, None]), axis=1)[:, 1]
+    second_likest = np.sort(norm(around - own[:, None]), axis=1)[:, 1]
     alone = second_likest > threshold * (scatter / 2 + allowance)
     fails = (residual > 1) & alone & (count >= 3)
     certain = calm | (residual > GROSS)
@@ -134,7 +132,3 @@ def _median(values: Array, count: Array) -> Array:
     """Of each row's `count` finite values, which sorting puts first."""
     middle = np.column_stack([(count - 1) // 2, count // 2])
     return np.take_along_axis(np.sort(values, axis=1), middle, axis=1).mean(axis=1)
-
-
-def _length(vectors: Array) -> Array:
-    return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array
-from ..grid import Grid
-from ..neighbours import LocalFit, typical_spacing
+from ...geometry.space import lattice, points_at
 from ..observations import Observations
+from ..stencils import LocalFit, typical_spacing
 
 RUNS = 6
 MOST_GRIDDED_CELLS = 40_000
@@ -35,15 +35,14 @@ class Rasters:
         self.noise = noise / observations.speed
         self._cache: dict[float, Raster] = {}
 
-        sample = observations.sample(200_000).points[:, 1:]
+        sample = observations.sample(200_000).places
         low, high = sample.min(axis=0), sample.max(axis=0)
-        grid = observations.grid
-        if observations.sparse:
-            steps = np.full(
-                2, typical_spacing(observations.space_time(observations.points[:POOLED_VECTORS])) / 2
+        grid = observations.sampling.grid
+        steps = np.array(grid.steps) if grid else np.full(2, observations.spacing)
+        if observations.sampling.pooled:
+            steps[:] = (
+                typical_spacing(observations.sampling.positions(observations.points[:POOLED_VECTORS])) / 2
             )
-        else:
-            steps = np.array(grid.steps) if grid else np.full(2, observations.spacing)
         most = MOST_GRIDDED_CELLS if grid else MOST_SCATTERED_CELLS
         counts = np.clip((high - low) / np.maximum(steps, (high - low) / most), 2, None)
         counts = np.maximum(np.round(counts / np.ceil(np.sqrt(counts.prod() / most))), 2).astype(int)
@@ -54,7 +53,7 @@ class Rasters:
     def runs(self, stride: int = 1) -> list[list[Raster]]:
         """Three successive frames (two, if there are no more) at a few places in the record."""
         times = self.observations.times
-        if self.observations.sparse:
+        if self.observations.sampling.pooled:
             step = min(stride * self.cell / self.observations.speed, (times[-1] - times[0]) / 4)
             middles = np.clip(
                 times[self.observations.spread_frames(RUNS)], times[0] + 2 * step, times[-1] - 2 * step
@@ -91,24 +90,19 @@ class Rasters:
         return self.noise * min(1.0, 3 / (2 * np.sqrt(np.pi) * width))
 
     def _resample(self, time: float) -> Array:
-        data = self.observations
-        if data.sparse:
-            middle = np.searchsorted(data.points[:, 0], time)
-            span = slice(max(middle - POOLED_VECTORS // 2, 0), middle + POOLED_VECTORS // 2)
-        else:
-            span = data.frame_rows(int(np.searchsorted(data.times, time)))
+        data, sampling = self.observations, self.observations.sampling
+        span = sampling.around(time, POOLED_VECTORS)
         points, velocity = data.points[span][~self.ignored[span]], data.velocity[span][~self.ignored[span]]
         if len(points) < 10:
             return np.full((2, len(self.y), len(self.x)), np.nan)
-        if not data.sparse and (grid := Grid.of(points[:, 1:])):
+        if grid := sampling.grid_of(sampling.positions(points)):
             image = _patch(grid.image(velocity))
             if np.isfinite(image[0]).sum() < RIDDLED * len(points):
                 image = _interpolate(image, grid.x, self.x)
                 return _interpolate(image.swapaxes(1, 2), grid.y, self.y).swapaxes(1, 2)
-        x, y = np.meshgrid(self.x, self.y)
-        nodes = np.column_stack([np.full(x.size, time), x.ravel(), y.ravel()])
-        place = data.space_time if data.sparse else lambda rows: rows[:, 1:]
-        return _patch(LocalFit(place(points), velocity).interpolate(place(nodes)).T.reshape(2, *x.shape))
+        nodes = sampling.positions(points_at(time, lattice([self.x, self.y])))
+        fitted = LocalFit(sampling.positions(points), velocity).interpolate(nodes)
+        return _patch(fitted.T.reshape(2, len(self.y), len(self.x)))
 
 
 def _patch(image: Array) -> Array:

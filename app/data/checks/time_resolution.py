@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from ...geometry import Body
+from ...geometry import Wall
 from ..findings import Finding, Level, grade
 from .rasters import Raster, Rasters
 
@@ -20,7 +20,7 @@ FEWEST_PER_PERIOD = 4
 OF_VARIATION, OF_SPEED = 0.1, 0.02
 
 
-def check_time_resolution(rasters: Rasters, bodies: Sequence[Body], steady: bool) -> Finding:
+def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool) -> Finding:
     frequency = max((frequency for body in bodies for frequency in body.frequencies), default=0.0)
     cycles = frequency * float(np.median(np.diff(rasters.observations.times)))
     if cycles * FEWEST_PER_PERIOD > 1.01 and not steady:

@@ -37,7 +37,7 @@ class Fit:
         return max(self.factor, self.explained / self.factor, 1.0)
 
 
-def check_time_scale(rasters: Rasters, viscosity: float | None) -> list[Finding]:
+def check_time_scale(rasters: Rasters, viscosity: float) -> list[Finding]:
     """Tests the times against the moving vortices, or failing those against their decay."""
     advection = diffusion = Fit()
     for stride in STRIDES:
@@ -48,7 +48,7 @@ def check_time_scale(rasters: Rasters, viscosity: float | None) -> list[Finding]
             advection = max(advection, carried, key=lambda fit: fit.explained)
             diffusion = max(diffusion, spread, key=lambda fit: fit.explained)
 
-    stated = (viscosity or 0.0) / (rasters.cell * rasters.observations.speed)
+    stated = viscosity / (rasters.cell * rasters.observations.speed)
     if advection.explained > CONVINCING:
         finding = _advection_finding(advection)
         if finding.level != "ok" or stated <= TOO_VISCOUS * advection.most_viscosity:

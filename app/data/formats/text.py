@@ -9,9 +9,9 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ..columns import find_columns, role_of
-from ..grid import Grid
 from ..limits import MAX_VECTORS, require_within
 from ..settings import DataSettings
+from ..stencils import Grid
 from .dialects import NUMBER, Dialect, identify
 from .layout import Layout, find_layout
 from .rows import read_rows

@@ -5,17 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..geometry.motions import LARGEST_BARE_ANGLE
 from ..schema import unknown_name
-from .angles import LARGEST_BARE_ANGLE
+from .formats import naming
+from .points import PointTable, converted_unit
 
 MOTION_COLUMNS = ("t", "x", "y", "angle")
 
 
 def read_vertices(path: Path) -> tuple[list[list[float]], str | None]:
     """The vertices, and any unit that they were converted from. Selig and Lednicer files have no header."""
-    from ..data.formats import naming
-    from ..data.points import PointTable, converted_unit
-
     with naming(path):
         table = PointTable(path)
         columns = {"x": table.found.get("x", 0), "y": table.found.get("y", 1)}
@@ -37,9 +36,6 @@ def read_vertices(path: Path) -> tuple[list[list[float]], str | None]:
 
 def read_motion(path: Path) -> tuple[dict[str, list[float]], str | None]:
     """The columns t and any of x, y and the angle in radians, and any unit that they were converted from."""
-    from ..data.formats import naming
-    from ..data.points import PointTable, converted_unit
-
     with naming(path):
         table = PointTable(path, MOTION_COLUMNS)
         if "t" not in table.found:

@@ -1,27 +1,60 @@
 """How one coordinate of a body changes with time: harmonically, or as measured."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import lru_cache
-from typing import Self
+from functools import lru_cache, partial
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import PositiveFloat, model_validator
+from pydantic import BeforeValidator, PlainSerializer, PositiveFloat, model_validator
 
 from ..arrays import Array
 from ..schema import Settings
-from .angles import Angle, Phase
-from .smoothing import smoothing_spline
 
-FEWEST_SAMPLES = 6
 COORDINATES = ("x", "y", "angle")
+# Angles are in radians, but a bare number that could well be degrees is refused.
+LARGEST_BARE_ANGLE, LARGEST_BARE_PHASE = 1.0, 6.3
+FEWEST_SAMPLES = 6
 PERIODIC = 0.95  # the share of a measured velocity's variance that a few harmonics must explain
 MOST_BEATS = 8  # frequencies share a period if their ratio is a fraction with no larger denominator
+DEGREE = 5
+# A cubic smoothing spline forces the acceleration to zero at both ends; this penalty leaves it free.
+PENALTY_ORDER = 4
+MOST_INTERVALS = 4000
+STRENGTHS = np.logspace(-6, 12, 55)
+
+
+def _to_radians(value: Any, bare_limit: float) -> Any:
+    if isinstance(value, str):
+        written = re.fullmatch(r"\s*([-+0-9.eE]+)\s*(deg|degrees?|°|rad|radians?)\s*", value)
+        if not written:
+            raise ValueError('write an angle as "10 deg" or "0.17 rad"')
+        return float(written[1]) if written[2].startswith("rad") else math.radians(float(written[1]))
+    if isinstance(value, int | float) and abs(value) >= bare_limit:
+        raise ValueError(f'state the unit of this angle: "{value:g} deg" or "{value:g} rad"')
+    return value
+
+
+def _to_setting(radians: float, bare_limit: float) -> Any:
+    return radians if abs(radians) < bare_limit else f"{radians!r} rad"
+
+
+Angle = Annotated[
+    float,
+    BeforeValidator(partial(_to_radians, bare_limit=LARGEST_BARE_ANGLE)),
+    PlainSerializer(lambda radians: _to_setting(radians, LARGEST_BARE_ANGLE)),
+]
+Phase = Annotated[
+    float,
+    BeforeValidator(partial(_to_radians, bare_limit=LARGEST_BARE_PHASE)),
+    PlainSerializer(lambda radians: _to_setting(radians, LARGEST_BARE_PHASE)),
+]
 
 
 class Harmonic(Settings):
-    """amplitude cos(2 pi frequency t + phase)"""
+    """The motion amplitude cos(2π frequency t + phase)."""
 
     amplitude: float
     frequency: PositiveFloat
@@ -102,3 +135,37 @@ def common_period(frequencies: Sequence[float]) -> float | None:
     if not np.allclose(np.array(fractions, float), ratios, rtol=0.005):
         return None
     return math.lcm(*(fraction.denominator for fraction in fractions)) / min(frequencies)
+
+
+def smoothing_spline(t: Array, values: Array) -> Callable[[Array, int], Array]:
+    """Fits B-splines with the weights c that minimise |B c - values|² + λ |Δ⁴c|².
+
+    The strength λ is that of greatest restricted likelihood. The result is a function of the time and of the
+    order of the derivative.
+    """
+    from scipy import linalg, sparse
+    from scipy.interpolate import BSpline
+
+    intervals = min(len(t) - 1, MOST_INTERVALS)
+    knots = t[0] + (t[-1] - t[0]) * np.arange(-DEGREE, intervals + DEGREE + 1) / intervals
+    basis = BSpline.design_matrix(t, knots, DEGREE, extrapolate=True)
+    size = basis.shape[1]
+    stencil = np.diff(np.eye(PENALTY_ORDER + 1), PENALTY_ORDER, axis=0)[0]
+    roughness = sparse.diags(stencil, range(PENALTY_ORDER + 1), shape=(size - PENALTY_ORDER, size))
+    fit_bands, penalty_bands = (
+        np.array([np.pad(gram.diagonal(k), (k, 0)) for k in range(DEGREE, -1, -1)])
+        for gram in (basis.T @ basis, roughness.T @ roughness)
+    )
+    # The penalty ignores a cubic; taking it out first keeps strong smoothing well conditioned.
+    trend = np.polynomial.Polynomial.fit(t, values, PENALTY_ORDER - 1)
+    rest = values - trend(t)
+
+    def fit(strength: float) -> tuple[float, Array]:
+        factor = linalg.cholesky_banded(fit_bands + strength * penalty_bands)
+        weights = linalg.cho_solve_banded((factor, False), basis.T @ rest)
+        misfit = np.sum((basis @ weights - rest) ** 2) + strength * np.sum((roughness @ weights) ** 2)
+        deviance = (len(t) - PENALTY_ORDER) * np.log(misfit + np.finfo(float).tiny)
+        return deviance + 2 * np.log(factor[-1]).sum() - (size - PENALTY_ORDER) * np.log(strength), weights
+
+    spline = BSpline(knots, min(map(fit, STRENGTHS), key=lambda fitted: fitted[0])[1], DEGREE)
+    return lambda at, derivative: spline(at, derivative) + trend.deriv(derivative)(at)

@@ -1,0 +1,175 @@
+"""Slopes, interpolation and noise from neighbouring values: on a grid, or by fits to scattered points."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from math import gamma, pi
+from statistics import NormalDist
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array
+
+BATCH = 4096
+LEAST_FILL = 0.25  # of a grid's nodes
+# The lower third of the residuals comes from where the flow is smoothest, and ignores outliers.
+NOISE_QUANTILE = 1 / 3
+# With overlapping windows, noise seen at twice the stride grows by up to √5. A smooth flow grows 16-fold.
+OVERLAP_GROWTH, PLATEAU_GROWTH = 2.7, 1.3
+
+
+def search_tree(positions: Array) -> Any:
+    from scipy.spatial import KDTree
+
+    return KDTree(positions, balanced_tree=False)
+
+
+def nearest(tree: Any, queries: Array, count: int, skip: int = 0) -> tuple[Array, Array]:
+    """Distances and indices (Q, count) of the nearest points after the first `skip`, if as many exist."""
+    return tree.query(queries, list(range(skip + 1, min(count + skip, tree.n) + 1)))
+
+
+def typical_spacing(positions: Array) -> float:
+    """The side of the square or cube that a typical point has to itself."""
+    if len(positions) < 2:
+        return 0.0
+    distances, _ = nearest(search_tree(positions), positions[:: 1 + len(positions) // 2000], 6, skip=1)
+    dimensions = positions.shape[1]
+    unit_ball = pi ** (dimensions / 2) / gamma(dimensions / 2 + 1)
+    return float(np.median(distances[:, -1]) * (unit_ball / distances.shape[1]) ** (1 / dimensions))
+
+
+def interpolate_linearly(positions: Array, values: Array, wanted: Array) -> Array:
+    """Interpolates on a triangulation of only the points near the wanted ones."""
+    from scipy.interpolate import griddata
+    from scipy.spatial import QhullError
+
+    near, centre = np.unique(nearest(search_tree(positions), wanted, 24)[1]), wanted.mean(axis=0)
+    try:
+        return griddata(positions[near] - centre, values[near], wanted - centre)
+    except QhullError:
+        return np.full((len(wanted), values.shape[1]), np.nan)
+
+
+def _deviation(residuals: Array) -> float:
+    sizes = np.abs(residuals[np.isfinite(residuals)])
+    if len(sizes) < 20:
+        return np.nan
+    return float(np.quantile(sizes, NOISE_QUANTILE)) / NormalDist().inv_cdf(0.5 + NOISE_QUANTILE / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The rectilinear grid, holes allowed, on which a frame's vectors lie."""
+
+    x: Array
+    y: Array
+    row: Array  # of each vector
+    column: Array
+
+    @classmethod
+    def of(cls, xy: Array) -> Self | None:
+        """The grid through these positions, or None if they are scattered."""
+        x, y = np.unique(xy[:, 0]), np.unique(xy[:, 1])
+        if min(len(x), len(y)) < 3 or len(xy) < LEAST_FILL * len(x) * len(y):
+            return None
+        return cls(x, y, np.searchsorted(y, xy[:, 1]), np.searchsorted(x, xy[:, 0]))
+
+    @property
+    def steps(self) -> tuple[float, float]:
+        return float(np.median(np.diff(self.x))), float(np.median(np.diff(self.y)))
+
+    @property
+    def spacing(self) -> float:
+        return float(np.sqrt(np.prod(self.steps)))
+
+    def image(self, values: Array) -> Array:
+        """Values (N, C) as an array (C, rows, columns), NaN in the holes."""
+        image = np.full((values.shape[1], len(self.y), len(self.x)), np.nan)
+        image[:, self.row, self.column] = values.T
+        return image
+
+    def slopes(self, values: Array) -> Array:
+        """Derivatives (N, C, 2): second order where both neighbours exist, else one-sided, else NaN."""
+
+        def along_rows(image: Array, axis: Array) -> Array:
+            steps = np.pad(np.diff(axis), 1, mode="edge")
+            slopes = np.diff(image, prepend=np.nan, append=np.nan) / steps
+            behind, ahead = slopes[..., :-1], slopes[..., 1:]
+            central = behind + (ahead - behind) * (steps[:-1] / (steps[:-1] + steps[1:]))
+            return np.where(np.isnan(central), np.fmax(behind, ahead), central)
+
+        image = self.image(values)
+        along_x = along_rows(image, self.x)[:, self.row, self.column]
+        along_y = along_rows(image.swapaxes(1, 2), self.y)[:, self.column, self.row]
+        return np.stack([along_x.T, along_y.T], axis=-1)
+
+    def noise(self, values: Array) -> float:
+        """The noise shows in fourth differences, at the first stride that clears the overlap of PIV windows."""
+        image = self.image(values)
+
+        def at(stride: int) -> float:
+            thinned = image[:, ::stride, ::stride]
+            differences = [np.diff(thinned, 4, axis=axis).ravel() for axis in (1, 2)]
+            return _deviation(np.concatenate(differences)) / np.sqrt(70)
+
+        one, two, four, eight = map(at, (1, 2, 4, 8))
+        if not two < OVERLAP_GROWTH * one:
+            return one
+        if PLATEAU_GROWTH * two < four < OVERLAP_GROWTH * two and eight < PLATEAU_GROWTH * four:
+            return four
+        return two if two > 1.15 * one else one
+
+
+class LocalFit:
+    """Weighted least-squares polynomials through the points nearest to each query."""
+
+    def __init__(self, positions: Array, values: Array, degree: int = 2) -> None:
+        self.positions, self.values = positions, values
+        self.tree = search_tree(positions)
+        axes = range(positions.shape[1])
+        self.terms = [term for n in range(degree + 1) for term in combinations_with_replacement(axes, n)]
+
+    def stencils(self, queries: Array, skip: int = 0) -> tuple[Array, Array, Array]:
+        """Neighbours (Q, K), their offsets (Q, K, D), and the weights (Q, 1 + D, K) of value and slopes."""
+        distances, neighbours = nearest(self.tree, queries, 2 * len(self.terms) + 2, skip)
+        radius = np.where(distances[:, -1:] > 0, distances[:, -1:], 1.0)
+        offsets = self.positions[neighbours] - queries[:, None]
+        scaled = offsets / radius[..., None]
+        basis = np.stack([scaled[..., term].prod(axis=-1) for term in self.terms], axis=1)
+        weighted = basis * np.exp(-2 * (distances / radius) ** 2)[:, None]
+        # Where the neighbours cannot fix every term, the ridge gives up curvature before slope.
+        ridge = np.diag([(1e-14, 1e-10, 1e-6)[min(len(term), 2)] for term in self.terms])
+        weights = np.linalg.solve(weighted @ basis.swapaxes(1, 2) + ridge, weighted)
+        weights = weights[:, : 1 + queries.shape[1]]
+        weights[:, 1:] /= radius[..., None]
+        return neighbours, offsets, weights
+
+    def slopes(self, queries: Array) -> Array:
+        """Derivatives (Q, C, D) of each component along each axis."""
+        slopes = np.empty((len(queries), self.values.shape[1], queries.shape[1]))
+        for start in range(0, len(queries), BATCH):
+            neighbours, _, weights = self.stencils(queries[start : start + BATCH])
+            slopes[start : start + BATCH] = (weights[:, 1:] @ self.values[neighbours]).swapaxes(1, 2)
+        return slopes
+
+    def interpolate(self, queries: Array) -> Array:
+        """Values (Q, C), NaN where the neighbours lie to one side, as in a hole or past an edge."""
+        values = np.empty((len(queries), self.values.shape[1]))
+        for start in range(0, len(queries), BATCH):
+            neighbours, offsets, weights = self.stencils(queries[start : start + BATCH])
+            fitted = (weights[:, :1] @ self.values[neighbours])[:, 0]
+            lopsided = (offsets.mean(axis=1) ** 2).sum(axis=1) > 0.6 * (offsets**2).sum(axis=2).mean(axis=1)
+            fitted[lopsided | (np.abs(weights[:, 0]).sum(axis=1) > 6)] = np.nan
+            values[start : start + BATCH] = fitted
+        return values
+
+    @classmethod
+    def noise(cls, positions: Array, values: Array) -> float:
+        """The noise shows in how far points lie from the cubics through their neighbours."""
+        if len(positions) < 20:
+            return np.nan
+        rows = np.arange(0, len(positions), 1 + len(positions) // 2000)
+        neighbours, _, weights = cls(positions, values, degree=3).stencils(positions[rows], skip=1)
+        residuals = values[rows] - (weights[:, :1] @ values[neighbours])[:, 0]
+        return _deviation(residuals / np.sqrt(1 + (weights[:, 0] ** 2).sum(axis=1, keepdims=True)))

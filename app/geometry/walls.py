@@ -1,0 +1,152 @@
+"""What the rest of the program needs to know of any solid boundary."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array
+from .harmonics import Harmonics
+from .space import norm, places_of, times_of
+
+PANELS = 400
+CHUNK = 1 << 16  # points tested at once: bounds the memory, and is often a part of one frame
+CELLS_PER_LENGTH, MOST_CELLS = 100, 20_000
+
+
+class Surface(NamedTuple):
+    """Panels of a wall, in order along it with the fluid on the right. Normals point into the fluid."""
+
+    places: Array  # (..., axes)
+    normals: Array
+    areas: Array  # (...): in a plane, lengths
+    velocities: Array
+
+
+class Volume(NamedTuple):
+    """Cells of the fluid near a wall, under a window that fades from one at the wall to zero."""
+
+    places: Array
+    volumes: Array  # each cell's volume times the window
+    slopes: Array  # each cell's volume times the window's gradient
+
+
+class Features(NamedTuple):
+    """What a network is told of a wall: a frame that follows it, and coordinates fitted to it there."""
+
+    origins: Array  # (times, axes)
+    angles: Array
+    states: Array  # (times, any number): what describes its motion
+    harmonics: Harmonics
+
+
+class Wall(ABC):
+    """A solid boundary. Times broadcast against the leading axes of places, whose last axis is (x, y)."""
+
+    length: float
+    frequencies: Sequence[float] = ()  # at which its motion repeats
+    peak_speed: float = 0.0  # the highest that any of its points reaches
+
+    @abstractmethod
+    def signed_distance(self, t: ArrayLike, places: ArrayLike) -> Array:
+        """The distance to the wall, which is negative in the solid."""
+
+    @abstractmethod
+    def velocity(self, t: ArrayLike, places: ArrayLike) -> Array:
+        """The velocity that the wall has, or would have if it reached to these places."""
+
+    @abstractmethod
+    def panels(self, t: Array, count: int, which: Array) -> Surface:
+        """The panels numbered `which`, out of `count` that are shorter where the wall curves."""
+
+    @abstractmethod
+    def pivot(self, t: ArrayLike) -> Array:
+        """The place about which moments are taken."""
+
+    @abstractmethod
+    def features(self, times: Array) -> Features:
+        """What makes this wall's boundary layer simple for a network to describe."""
+
+    def check(self, first: float, last: float, si_units: bool = True) -> None:  # noqa: B027
+        """Raises InputError if the wall cannot go with data of these times and units."""
+
+    @property
+    def moves(self) -> bool:
+        return self.peak_speed > 0
+
+    def contains(self, t: ArrayLike, places: ArrayLike) -> Array:
+        return self.signed_distance(t, places) < 0
+
+    def surface(self, times: ArrayLike, count: int = PANELS) -> Surface:
+        """All the panels, in arrays (times, count, ...), or (count, ...) for a single time."""
+        return self.panels(np.asarray(times, float)[..., None], count, np.arange(count))
+
+    def extremes(self, times: Array) -> Array:
+        """A few places (times, n, axes) on the wall that mark its reach in every direction."""
+        return self.surface(times, 128).places
+
+    def volumes(self, times: Array, reach: float) -> Iterator[Volume]:
+        """For each time, the fluid within `reach` of the wall. The window fades over the outer half."""
+        for t in times:
+            outline = self.extremes(np.array([t]))[0]
+            low, high = outline.min(axis=0) - reach, outline.max(axis=0) + reach
+            cell = max(
+                min(self.length / CELLS_PER_LENGTH, reach / 12), np.sqrt(np.prod(high - low) / MOST_CELLS)
+            )
+            axes = [np.arange(a - cell, b + 2 * cell, cell) for a, b in zip(low, high, strict=True)]
+            nodes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+            distance = self.signed_distance(t, nodes)
+            window, wet = fading(distance / reach), np.clip(distance / cell + 0.5, 0, 1)
+            slopes, outward = (np.stack(np.gradient(image, cell), axis=-1) for image in (window, distance))
+            used = (wet > 0) & ((window > 0) | slopes.any(axis=-1))
+            # A cell that the wall cuts is sampled in the middle of its wet part.
+            places = nodes + outward * (cell * (1 - wet) / 2)[..., None]
+            yield Volume(places[used], (window * wet)[used] * cell**2, slopes[used] * cell**2)
+
+
+def fading(heights: ArrayLike) -> Array:
+    """One up to a height of one half, then falling smoothly to zero at one."""
+    ramp = np.clip(2 - 2 * np.asarray(heights), 0, 1)
+    return ramp * ramp * (3 - 2 * ramp)
+
+
+def quarter_turn(vectors: Array) -> Array:
+    """The vectors of a plane, turned counter-clockwise by a right angle."""
+    return vectors[..., ::-1] * (-1, 1)
+
+
+def inside_any(walls: Sequence[Wall], points: ArrayLike) -> Array:
+    """Whether each row (t, x, y) lies in a solid."""
+    points = np.asarray(points)
+    rows = points.reshape(-1, points.shape[-1])
+    inside = np.zeros(len(rows), bool)
+    for start in range(0, len(rows), CHUNK):
+        chunk = rows[start : start + CHUNK]
+        for wall in walls:
+            inside[start : start + CHUNK] |= wall.contains(times_of(chunk), places_of(chunk))
+    return inside.reshape(points.shape[:-1])
+
+
+def wall_distance(walls: Sequence[Wall], points: ArrayLike) -> Array:
+    """The signed distance from each row (t, x, y) to the nearest wall. Without a wall it is infinite."""
+    points = np.asarray(points)
+    distance = np.full(points.shape[:-1], np.inf)
+    for wall in walls:
+        distance = np.minimum(distance, wall.signed_distance(times_of(points), places_of(points)))
+    return distance
+
+
+def rms_speed(wall: Wall, times: Array) -> float:
+    return float(np.sqrt(np.mean(norm(wall.velocity(times[:, None], wall.extremes(times))) ** 2)))
+
+
+def swept_box(walls: Sequence[Wall], t_range: Sequence[float], axes: Array | None = None) -> Array:
+    """The low and the high corner of what the walls sweep, along x and y or along the rows of `axes`."""
+    # An irrational step cannot fall in time with a periodic motion.
+    fractions = np.append(np.arange(2000) * (np.sqrt(5) - 1) / 2 % 1, 1.0)
+    times = t_range[0] + (t_range[1] - t_range[0]) * fractions
+    swept = np.vstack([np.vstack(wall.extremes(times if wall.moves else times[:1])) for wall in walls])
+    swept = swept if axes is None else swept @ axes.T
+    return np.array([swept.min(axis=0), swept.max(axis=0)])
