@@ -16,13 +16,10 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from app.data import (  # noqa: E402
-    DataSettings,
-    check_observations,
-    read_observations,
-    read_points,
-    velocity_gradients,
-)
+from app.data import DataSettings  # noqa: E402
+from app.data.checks import check_observations  # noqa: E402
+from app.data.reading import read_observations, read_points  # noqa: E402
+from app.physics.equations import NavierStokes  # noqa: E402
 
 COLUMNS, ROWS = 200, 100
 PERIOD = 20  # frames; later ones are links to these, which spares the disk but not the parser
@@ -66,10 +63,10 @@ def main() -> None:
         with timed(f"read {count:,} text frames of {COLUMNS * ROWS:,} vectors"):
             observations = read_observations(paths, DataSettings(frame_interval=1e-3))
         with timed("check them"):
-            assessment = check_observations(observations)
+            assessment = check_observations(observations, (), NavierStokes(1e-6), DataSettings())
         part = observations.select(slice(1_300_000))
         with timed(f"gradients of {len(part):,} vectors"):
-            velocity_gradients(part)
+            part.sampling.gradients()
         points = Path(name) / "points.csv"
         np.savetxt(
             points, np.random.default_rng(0).random((10**6, 3)), "%.9g", ",", header="t,x,y", comments=""

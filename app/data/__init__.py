@@ -1,4 +1,4 @@
-"""Observations: the one container for them, the readers, and the checks of their quality."""
+"""This package holds observations, reads them and checks their quality."""
 
 from .observations import Observations
 from .settings import DataSettings

@@ -1,4 +1,4 @@
-"""What one check concludes."""
+"""A finding is what one check concludes."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ LEVELS: tuple[Level, ...] = ("ok", "untested", "warning", "refused")
 
 @dataclass(frozen=True)
 class Finding:
-    """A verdict, one sentence with the figure and the fix, and that figure as a number."""
+    """A finding has a level, one sentence with the figure and the fix, and that figure as a number."""
 
     name: str
     level: Level
@@ -23,17 +23,17 @@ class Finding:
 
 
 def grade(value: float, warning: float, refusal: float) -> Level:
-    """The level of a figure that is worse the larger it is."""
+    """The figure is worse the larger it is."""
     return "refused" if value > refusal else "warning" if value > warning else "ok"
 
 
 def printable(text: str) -> str:
-    """Text from a file or its name, without the control characters that a terminal would obey."""
+    """Text from a file or its name loses the control characters that a terminal would obey."""
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def waived(findings: Iterable[Finding], names: Collection[str]) -> tuple[Finding, ...]:
-    """The findings, with the refusals that the user has waived turned into warnings."""
+    """The refusals that the user has waived become warnings."""
     return tuple(
         replace(finding, level="warning", waived=True)
         if finding.level == "refused" and finding.name in names

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..geometry.space import Space, norm, places_of, times_of
@@ -27,6 +28,7 @@ class Provenance:
     vectors_read: int = 0
     rejected: Mapping[str, int] = field(default_factory=dict)  # counts by cause
     findings: tuple[Finding, ...] = ()
+    epoch: str = ""  # the date that times count from, if the files state one
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +54,14 @@ class Observations:
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Array], space: Space) -> Self:
-        provenance = Provenance(si_units=bool(stored["si_units"]))
+        provenance = Provenance(si_units=bool(stored["si_units"]), epoch=str(stored.get("epoch", "")))
         return cls(stored["points"], stored["values"], tuple(stored["names"].tolist()), space, provenance)
 
     def stored(self) -> dict[str, Any]:
         """The arrays that a run keeps, so that it never needs the original files again."""
-        values, si_units = self.values.astype(np.float32, copy=False), self.provenance.si_units
-        return {"points": self.points, "values": values, "names": self.names, "si_units": si_units}
+        arrays = {"points": self.points, "values": self.values.astype(np.float32, copy=False)}
+        origin = {"si_units": self.provenance.si_units, "epoch": self.provenance.epoch}
+        return arrays | origin | {"names": self.names}
 
     def __len__(self) -> int:
         return len(self.points)
@@ -87,7 +90,7 @@ class Observations:
     def spacing(self) -> float:
         return self.sampling.spacing
 
-    def select(self, rows: Array | slice) -> Self:
+    def select(self, rows: ArrayLike | slice) -> Self:
         """The observations picked by a mask, indices or a slice, still sorted by time."""
         if not isinstance(rows, slice):
             rows = np.asarray(rows)

@@ -1,4 +1,4 @@
-"""The `[data]` table: what the velocity files do not say for themselves."""
+"""The `[data]` table says what the velocity files do not say for themselves."""
 
 from typing import Annotated, Literal
 
@@ -14,7 +14,7 @@ Waivable = Literal[
 
 
 class Columns(Settings):
-    """The columns or variables to read, where their names are not the usual ones."""
+    """These name the columns or variables to read, where their names are not the usual ones."""
 
     t: Column = None
     frame: Column = None
@@ -29,7 +29,7 @@ class Columns(Settings):
 
 
 class DataSettings(Settings):
-    """How to read and screen velocity files."""
+    """These settings say how to read and screen velocity data."""
 
     frame_interval: PositiveFloat | None = None
     steady: bool = False

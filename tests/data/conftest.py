@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from app.data import Observations
+from app.data.observations import Provenance
 
 
 class Flows:
@@ -60,3 +61,9 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture
+def measured():
+    """Observations in SI, for a truth or taps to go with."""
+    return Observations(np.zeros((1, 3)), np.ones((1, 2)), provenance=Provenance(si_units=True))

@@ -5,8 +5,8 @@ import gzip
 import numpy as np
 import pytest
 
-from app.data import read_points, read_truth, survey_observations
-from app.data.settings import DataSettings
+from app.data import DataSettings
+from app.data.reading import missing_settings, read_points, read_truth, survey_observations
 from app.errors import InputError
 
 from .test_text import ROWS, lines, read, table
@@ -42,7 +42,7 @@ def test_nothing_displaces_the_velocity(write, velocity, others):
     ):
         observations = read(write("a.csv", f"x,y,{header}\n" + lines("{},{}," + row)))
         np.testing.assert_array_equal(table(observations), ROWS)
-        assert [observations.columns[role]["name"] for role in "uv"] == velocity.split(",")
+        assert [observations.provenance.columns[role]["name"] for role in "uv"] == velocity.split(",")
 
 
 @pytest.mark.parametrize("rival", ["U,V", "Vx,Vy", "U:0,U:1"])
@@ -122,7 +122,7 @@ ZONE = 'TITLE = "PIVlab frame: 1"\nVARIABLES = "x", "y", "u", "v"\nZONE I=4, J=3
 )
 def test_uncalibrated_pivlab_exports_are_in_pixels(write, header):
     path = write("a.dat", header + lines("{} {} {} {}"))
-    assert survey_observations(path).missing_settings == ["pixel_size", "pulse_separation"]
+    assert missing_settings(survey_observations(path)) == ["pixel_size", "pulse_separation"]
     scaled = read(path, pixel_size=1e-4, pulse_separation=0.01)
     np.testing.assert_allclose(table(scaled), ROWS * [1e-4, 1e-4, 1e-2, 1e-2])
 
@@ -169,11 +169,11 @@ def test_gzip_is_read_within_the_limit_on_its_decompressed_size(write, monkeypat
 @pytest.mark.parametrize(
     ("unit", "pascals"), [("kPa", 1e3), ("MPa", 1e6), ("N/mm²", 1e6), ("atm", 101325), ("m2 s-2", 998)]
 )
-def test_truth_keeps_its_own_units(write, unit, pascals):
+def test_truth_keeps_its_own_units(write, measured, unit, pascals):
     path = write("truth.csv", f"t;x [m];y [m];p [{unit}];U0\n0;0,5;1;2;9\n")
-    truth = read_truth(path, DataSettings(length_unit="px", pixel_size=1e-4), density=998)
+    truth = read_truth(path, measured, DataSettings(length_unit="px", pixel_size=1e-4), density=998)
     assert truth.points.tolist() == [[0, 0.5, 1]]
-    assert truth.fields == {"p": pytest.approx([2 * pascals])}
+    assert truth.names == ("p",) and truth["p"] == pytest.approx([2 * pascals])
 
 
 @pytest.mark.parametrize(
@@ -184,9 +184,9 @@ def test_truth_keeps_its_own_units(write, unit, pascals):
         ("x,y,p [kPa]", "no units"),
     ],
 )
-def test_truth_in_units_that_the_data_lacks_is_refused(write, header, cause):
+def test_truth_in_units_that_the_data_lacks_is_refused(write, flows, header, cause):
     with pytest.raises(InputError, match=cause):
-        read_truth(write("truth.csv", f"t,{header}\n0,1,2,3\n"), si_units=False)
+        read_truth(write("truth.csv", f"t,{header}\n0,1,2,3\n"), flows.gridded())
 
 
 def test_points_are_converted_only_for_a_run_with_units(write):

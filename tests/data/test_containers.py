@@ -10,8 +10,9 @@ import pytest
 import xarray as xr
 from scipy.io import savemat
 
-from app.data import DataSettings, read_observations, read_truth
-from app.data.formats import tables_of
+from app.data import DataSettings, Observations
+from app.data.formats import read_tables
+from app.data.reading import read_observations, read_truth
 from app.errors import InputError
 
 AXES = {"t": np.array([0.0, 0.5, 1.0, 1.5]), "y": np.linspace(1, 0, 5), "x": np.linspace(0, 2, 6)}
@@ -58,24 +59,24 @@ def test_arrays_without_times_need_the_interval(tmp_path):
     assert_right(read_observations(tmp_path / "a.npz", DataSettings(frame_interval=0.5)))
 
 
-def test_raissi_layout_gives_pressure_only_as_truth(tmp_path):
+def test_raissi_layout_gives_pressure_only_as_truth(tmp_path, measured):
     data = {name: values.reshape(30, 4) for name, values in arrays("yxt").items()}
     stacked = {"X_star": np.column_stack([data["x"][:, 0], data["y"][:, 0]]), "t": AXES["t"][:, None]}
     savemat(
         tmp_path / "a.mat", stacked | {"U_star": np.stack([data["u"], data["v"]], 1), "p_star": data["t"]}
     )
     assert_right(read_observations(tmp_path / "a.mat"))
-    truth = read_truth(tmp_path / "a.mat")
-    assert list(truth.fields) == ["u", "v", "p"]
-    np.testing.assert_array_equal(truth.fields["p"], truth.points[:, 0])
+    truth = read_truth(tmp_path / "a.mat", measured)
+    assert truth.names == ("u", "v", "p")
+    np.testing.assert_array_equal(truth["p"], truth.points[:, 0])
 
 
-def test_truth_takes_decorated_names_and_units(write):
+def test_truth_takes_decorated_names_and_units(write, measured):
     path = write("a.csv", "x_test [mm],y_test [mm],t_test,p_test [kPa]\n1,2,3,4\n5,6,7,nan\n")
-    truth = read_truth(path, DataSettings(columns={"x": "another name"}))
-    assert truth.points.tolist() == [[3, 1e-3, 2e-3]] and truth.fields["p"].tolist() == [4000]
+    truth = read_truth(path, measured, DataSettings(columns={"x": "another name"}))
+    assert truth.points.tolist() == [[3, 1e-3, 2e-3]] and truth["p"].tolist() == [4000]
     with pytest.raises(InputError, match="no times"):
-        read_truth(write("b.csv", "x,y,p\n1,2,3\n"))
+        read_truth(write("b.csv", "x,y,p\n1,2,3\n"), measured)
 
 
 def test_mat_structs_cells_and_version_7_3(tmp_path):
@@ -90,7 +91,7 @@ def test_mat_structs_cells_and_version_7_3(tmp_path):
     savemat(tmp_path / "cells.mat", cells | {"units": "[m] respectively [m/s]"})
     pivlab = read_observations(tmp_path / "cells.mat", DataSettings(frame_interval=0.5))
     assert_right(pivlab)
-    assert pivlab.si_units
+    assert pivlab.provenance.si_units
 
     with h5py.File(tmp_path / "new.mat", "w", userblock_size=512) as file:
         for name, values in data.items():
@@ -186,7 +187,7 @@ def test_too_many_vectors_are_refused_before_any_is_loaded(tmp_path, monkeypatch
         )
     else:
         write_hdf5(path, data)
-    monkeypatch.setattr("app.data.formats.arrays.MAX_VECTORS", 900_000)
+    monkeypatch.setattr("app.data.formats.variables.MAX_VECTORS", 900_000)
     tracemalloc.start()
     with pytest.raises(InputError, match="exceed the limit"):
         read_observations(path)
@@ -225,8 +226,20 @@ def test_netcdf_files_count_from_the_earliest_epoch(tmp_path):
     with netCDF4.Dataset(tmp_path / "a1.nc", "a") as file:
         file["t"].units = "seconds since the trigger"
     assert read_observations(tmp_path / "a1.nc").times.tolist() == [0, 500]
-    with pytest.raises(InputError, match=r"a1\.nc: .*'the trigger'"):
+    with pytest.raises(InputError, match=r"a2\.nc: .*'the trigger'"):
         read_observations(tmp_path)
+
+
+def test_a_truth_is_counted_from_the_epoch_of_the_data(tmp_path):
+    whole = dataset().assign_coords(t=START + ELAPSED)
+    whole.x.attrs["units"], whole.u.attrs["units"] = "m", "m/s"
+    whole.to_netcdf(tmp_path / "data.nc")
+    whole.isel(t=[2, 3]).to_netcdf(tmp_path / "truth.nc")
+    data = read_observations(tmp_path / "data.nc")
+    np.savez(tmp_path / "stored.npz", **data.stored())
+    stored = Observations.from_stored(dict(np.load(tmp_path / "stored.npz")), data.space)
+    for source in (tmp_path / "truth.nc", whole.isel(t=[2, 3])):
+        assert_right(read_truth(source, stored), 60)
 
 
 def test_a_netcdf_unit_that_is_not_understood_is_named(tmp_path):
@@ -329,6 +342,7 @@ def test_a_vtk_collection_gives_its_files_their_times(tmp_path, write):
         vtk_frame(time).save(tmp_path / name)
     path = write("a.pvd", collection({"late.vti": 2.5, "early.vti": 0.25}))
     assert_right(read_observations(path), 60)
+    assert_right(read_observations(tmp_path), 60)
     (tmp_path / "late.vti").unlink()
     with pytest.raises(InputError, match=r"a\.pvd: lists late\.vti, which is missing"):
         read_observations(path)
@@ -365,7 +379,7 @@ def test_a_vtk_mesh_is_measured_by_its_header(write):
 
 
 def table_of(data):
-    (table,) = tables_of(data, DataSettings(), ("x", "y", "u", "v"))
+    (table,) = read_tables(data, DataSettings(), ("x", "y", "u", "v"))
     return table
 
 
@@ -380,10 +394,18 @@ def table_of(data):
         lambda data: {name: data[name].values.tolist() for name in "xyuv"} | {"t": data.t.values},
     ],
 )
-def test_data_in_memory_gives_the_same_table(times, convert):
-    t, x, y, u, v = map(table_of(convert(dataset("xyt").assign_coords(t=times))).columns.get, "txyuv")
-    assert len(t) == 120
-    np.testing.assert_allclose([u, v], [x + 10 * t, y**2], atol=1e-12)
+def test_data_in_memory_reads_as_a_file_does(times, convert):
+    assert_right(read_observations(convert(dataset("xyt").assign_coords(t=times))))
+
+
+def test_the_callers_arrays_are_left_as_they_are(measured):
+    data = {name: values.ravel() for name, values in arrays().items()}
+    for values in data.values():
+        values.flags.writeable = False
+    settings = DataSettings(y_down=True, length_unit="mm", velocity_unit="mm/s")
+    for read in (read_observations(data, settings), read_truth(data, measured, settings)):
+        np.testing.assert_allclose(read["v"], -1e-3 * data["v"])
+    assert not np.shares_memory(read_observations(data).values, data["u"])
 
 
 def test_a_pivpy_dataset_keeps_its_units_flags_and_frames():
@@ -402,6 +424,9 @@ def test_a_pivpy_dataset_keeps_its_units_flags_and_frames():
     ("data", "cause"),
     [
         (np.zeros((3, 4)), "does not name its columns"),
+        (None, "NoneType is not a path"),
+        (dataset().u, "DataArray is not a path"),
+        ([dataset(), dataset()], "only files can be listed"),
         (dataset().drop_vars("v"), "no column or variable for v"),
         (dataset().expand_dims(camera=2), "dimension 'camera'"),
         (arrays() | {"x": np.arange(7)}, r"do not fit.*x \(7,\)"),
@@ -411,5 +436,5 @@ def test_a_pivpy_dataset_keeps_its_units_flags_and_frames():
     ],
 )
 def test_wrong_data_in_memory_is_refused_with_its_cause(data, cause):
-    with pytest.raises(InputError, match=cause):
-        table_of(data)
+    with pytest.raises(InputError, match=f"^data: .*{cause}"):
+        read_observations(data)

@@ -8,8 +8,11 @@ import random
 import numpy as np
 import pytest
 
-from app.data import check_observations, read_points, read_truth, survey_observations
+from app.data import DataSettings
+from app.data.checks import check_observations
+from app.data.reading import read_points, read_truth, survey_observations
 from app.errors import InputError
+from app.physics.equations import NavierStokes
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "120"))
 ROWS = [(x + 0.5, y * 1.5, x * y + 0.25, x - y) for y in range(5) for x in range(5)]
@@ -65,16 +68,21 @@ def damaged(content, rng):
 
 
 def inspect(path):
-    json.dumps(check_observations(survey_observations(path)).as_dict(), allow_nan=False)
+    assessment = check_observations(survey_observations(path), (), NavierStokes(0), DataSettings())
+    json.dumps(assessment.as_dict(), allow_nan=False)
 
 
 @pytest.mark.parametrize("name", SEEDS)
-def test_only_input_errors_escape(write, name):
+def test_only_input_errors_escape(write, measured, name):
     rng, seed = random.Random(name), SEEDS[name]
     inspect(write(name, seed))
     for _ in range(ROUNDS):
         path = write(name, damaged(seed if isinstance(seed, bytes) else seed.encode(), rng))
-        for read in (inspect, read_truth, lambda path: list(read_points(path, ("x", "y")))):
+        for read in (
+            inspect,
+            lambda path: read_truth(path, measured),
+            lambda path: list(read_points(path, ("x", "y"))),
+        ):
             try:
                 read(path)
             except InputError as error:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from app.data import DataSettings, read_observations, survey_observations
+from app.data import DataSettings
+from app.data.reading import missing_settings, read_observations, survey_observations
 from app.errors import InputError
 
 INTERVAL = DataSettings(frame_interval=0.5)
@@ -27,21 +28,21 @@ def test_files_take_their_times_from_their_numbers(write, names, numbers):
     paths = [write(name, frame(index + 1)) for index, name in enumerate(names)]
     observations = read_observations(paths[::-1], INTERVAL)
     np.testing.assert_allclose(observations.times, np.multiply(numbers, 0.5))
-    assert [part.velocity[0, 0] for part in observations.frames()] == [1, 2, 3]
+    assert observations["u"][::6].tolist() == [1, 2, 3]
 
 
 def test_folders_and_patterns_find_the_series(write, tmp_path):
     paths = [write(f"B{index}.txt", frame(index)) for index in (1, 2, 10)]
     write("notes.txt", "calm day")
     for given in (tmp_path, tmp_path / "B*.txt", paths + paths):
-        assert read_observations(given, INTERVAL).sources == tuple(paths)
+        assert read_observations(given, INTERVAL).provenance.sources == tuple(paths)
     with pytest.raises(InputError, match="no such file"):
         read_observations(tmp_path / "C*.txt")
 
 
 def test_the_interval_is_never_guessed(write):
     paths = [write(f"{index}.csv", frame(index, "t,x,y,u,v", "0,")) for index in (1, 2)]
-    assert survey_observations(paths).missing_settings == ["frame_interval"]
+    assert missing_settings(survey_observations(paths)) == ["frame_interval"]
     with pytest.raises(InputError, match=r"data\.frame_interval"):
         read_observations(paths)
     assert len(read_observations(paths, DataSettings(steady=True))) == 12
@@ -50,7 +51,9 @@ def test_the_interval_is_never_guessed(write):
 def test_the_files_own_times_win_unless_they_look_like_a_counter(write):
     paths = [write(f"{index}.csv", frame(1, "t,x,y,u,v", f"{t},")) for index, t in enumerate([0.3, 0.1])]
     observations = read_observations(paths, INTERVAL)
-    assert observations.times.tolist() == [0.1, 0.3] and observations.findings[0].level == "warning"
+    assert (
+        observations.times.tolist() == [0.1, 0.3] and observations.provenance.findings[0].level == "warning"
+    )
     paths = [write(f"{t}.csv", frame(1, "t,x,y,u,v", f"{t},")) for t in (4, 5)]
     with pytest.raises(InputError, match=r"data\.columns\.frame"):
         read_observations(paths, INTERVAL)
@@ -74,7 +77,7 @@ def test_a_file_that_does_not_belong_is_named(write, name, content, cause):
 
 
 def test_limits_apply_to_the_whole_sequence(write, monkeypatch):
-    monkeypatch.setattr("app.data.reading.MAX_VECTORS", 10)
+    monkeypatch.setattr("app.data.reading.sequence.MAX_VECTORS", 10)
     with pytest.raises(InputError, match=r"2\.csv.*limit of 10"):
         read_observations([write(f"{index}.csv", frame(1)) for index in (1, 2, 3)], INTERVAL)
 
@@ -98,15 +101,15 @@ def test_a_folder_named_by_times_reads_in_order(write, tmp_path, names, interval
         write(name.replace("U_", "p_") if "U_" in name else "notes.txt", "not a velocity")
     observations = read_observations(tmp_path, DataSettings(frame_interval=interval))
     np.testing.assert_allclose(observations.times, np.multiply([0, 1, 3], interval))
-    assert [part.velocity[0, 0] for part in observations.frames()] == [1, 2, 3]
-    assert not observations.findings
+    assert observations["u"][::6].tolist() == [1, 2, 3]
+    assert not observations.provenance.findings
 
 
 @pytest.mark.parametrize(
     ("names", "warning"), [(["B10.csv", "B20.csv"], "rise by 10"), (["t0.02.csv", "t0.04.csv"], "0.02 apart")]
 )
 def test_names_that_disagree_with_the_interval_draw_a_warning(write, names, warning):
-    (finding,) = read_observations([write(name, frame(1)) for name in names], INTERVAL).findings
+    (finding,) = read_observations([write(name, frame(1)) for name in names], INTERVAL).provenance.findings
     assert finding.level == "warning" and warning in finding.message
 
 
@@ -124,9 +127,9 @@ def test_two_velocities_for_one_time_and_place_are_refused(write):
     with pytest.raises(InputError, match=r"6 vectors of .*a1\.csv and .*a2\.csv repeat the time and place"):
         read_observations([first, part("a2.csv", {1: 3, 2: 4})])
     overlapping = read_observations([first, part("a2.csv", {1: 2, 2: 4})])
-    assert len(overlapping) == 18 and overlapping.rejected == {"duplicate": 6}
+    assert len(overlapping) == 18 and overlapping.provenance.rejected == {"duplicate": 6}
 
     path = write("b.csv", frame(1) + "0,0,2,1\n")
     with pytest.raises(InputError, match="repeat the time and place"):
         read_observations(path)
-    assert read_observations(path, DataSettings(waive=["repeats"])).findings[0].level == "warning"
+    assert read_observations(path, DataSettings(waive=["repeats"])).provenance.findings[0].level == "warning"

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from app.data import DataSettings, read_observations
+from app.data import DataSettings
+from app.data.reading import read_observations
 from app.errors import InputError
 
 HEADER = '# a comment\nTITLE = "ZONE I=9"\nVARIABLES = "x"\n"y" "u"\n"v"\n'
@@ -63,7 +64,9 @@ def test_pivlab_marks_missing_vectors_and_states_units_in_comments(write):
     rows = "".join(f"{row} {int(index == 0)}\n" for index, row in enumerate(POINT.splitlines()))
     observations = read_observations(write("a.dat", header + HEADER + '"isNaN"\nZONE I=2, J=2\n' + rows))
     np.testing.assert_array_equal(observations.velocity, VELOCITY[1:])
-    assert observations.si_units and [finding.name for finding in observations.findings] == ["y_axis"]
+    assert observations.provenance.si_units and [
+        finding.name for finding in observations.provenance.findings
+    ] == ["y_axis"]
 
 
 FIRST = "ZONE I=2, J=2, F=POINT, SOLUTIONTIME=1, STRANDID=1\n" + POINT

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.data import DataSettings, read_observations, read_points, survey_observations
+from app.data import DataSettings
+from app.data.reading import missing_settings, read_observations, read_points, survey_observations
 from app.errors import InputError
 
 ROWS = np.array([[x + 0.5, y - 1.25, 1.5 + x * y, x - 0.75] for y in range(3) for x in range(4)])
@@ -47,7 +48,7 @@ SAVED_AS = {
 def test_a_table_reads_alike_however_it_was_saved(write, form):
     observations = read(write("a.csv", SAVED_AS[form]))
     np.testing.assert_array_equal(table(observations), ROWS)
-    assert observations.times.tolist() == [0] and not observations.si_units
+    assert observations.times.tolist() == [0] and not observations.provenance.si_units
 
 
 DAVIS = '#DaVis 8.1.6 2D-vector 32 4 3 "position" "mm" "position" "mm" "velocity" "m/s"\n'
@@ -86,8 +87,8 @@ EXPORTS = {
 def test_exports_keep_their_flags_and_units(write, name):
     header, valid, invalid, metres = EXPORTS[name]
     observations = read(write("a.txt", header + lines(invalid, ROWS[:1]) + lines(valid, ROWS[1:])))
-    assert (observations.format, observations.vectors_read) == (name, 12)
-    assert sum(observations.rejected.values()) == 1
+    assert (observations.provenance.format, observations.provenance.vectors_read) == (name, 12)
+    assert sum(observations.provenance.rejected.values()) == 1
     np.testing.assert_allclose(table(observations), ROWS[1:] * [metres, metres, 1, 1])
     assert observations.times.tolist() == [0.25 if name == "Dantec" else 0]
 
@@ -103,7 +104,7 @@ def test_comsol_time_steps_lie_side_by_side(write):
 @pytest.mark.parametrize("template", ["{c},9,1,1", "9,9,{c},1", "9,9,1,{c}"])
 def test_missing_values_are_counted(write, cell, template):
     observations = read(write("a.csv", "x,y,u,v\n" + lines() + template.format(c=cell) + "\n"))
-    assert len(observations) == 12 and observations.rejected == {"not finite": 1}
+    assert len(observations) == 12 and observations.provenance.rejected == {"not finite": 1}
 
 
 @pytest.mark.parametrize("cell", ["1.234,5", "1 234,5", "1\u202f234,5"])
@@ -114,7 +115,7 @@ def test_thousands_separators_beside_decimal_commas(write, cell):
 
 def test_fill_values_and_copies_are_rejected(write):
     observations = read(write("a.csv", "x,y,u,v\n" + lines() + lines(rows=ROWS[:2]) + "9,9,-9999,-9999\n"))
-    assert observations.rejected == {"fill value": 1, "duplicate": 2}
+    assert observations.provenance.rejected == {"fill value": 1, "duplicate": 2}
 
 
 def test_settings_name_columns_units_and_axes(write):
@@ -123,7 +124,7 @@ def test_settings_name_columns_units_and_axes(write):
     units = {"length_unit": "mm", "velocity_unit": "cm s-1", "time_unit": "ms"}
     observations = read(path, columns=columns, valid_values=[7], y_down=True, **units)
     np.testing.assert_allclose(table(observations), ROWS * [1e-3, -1e-3, 1e-2, -1e-2])
-    assert observations.times == pytest.approx([0.02]) and observations.si_units
+    assert observations.times == pytest.approx([0.02]) and observations.provenance.si_units
     flipped = read(write("b.csv", SAVED_AS["plain"]), flip_v=True)
     np.testing.assert_array_equal(table(flipped), ROWS * [1, 1, 1, -1])
 
@@ -138,7 +139,7 @@ def test_columns_without_a_header_are_numbered(write):
 
 def test_pixels_are_described_but_need_their_scales(write):
     path = write("a.txt", "x [px],y [px],u [px/frame],v [px/frame]\n" + lines())
-    assert survey_observations(path).missing_settings == ["pixel_size", "pulse_separation"]
+    assert missing_settings(survey_observations(path)) == ["pixel_size", "pulse_separation"]
     with pytest.raises(InputError, match=r"data\.pixel_size.*data\.pulse_separation"):
         read(path)
     scaled = read(path, pixel_size=1e-4, pulse_separation=0.01)
@@ -204,7 +205,7 @@ def test_any_table_survives_the_round_trip(tmp_path_factory, seed, count, order,
 
 
 def test_points_stream_in_order_and_a_bad_cell_names_its_line(write, monkeypatch):
-    monkeypatch.setattr("app.data.formats.rows.CHUNK_CHARACTERS", 100)
+    monkeypatch.setattr("app.data.formats.text.CHUNK_CHARACTERS", 100)
     text = "x [mm],t\n" + "".join(f"{index},{-index}\n" for index in range(100))
     chunks = list(read_points(write("a.csv", text), ("t", "x")))
     assert len(chunks) > 3

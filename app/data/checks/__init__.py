@@ -1,4 +1,4 @@
-"""Whether observations are fit for a reconstruction."""
+"""The checks say whether observations are fit for a reconstruction."""
 
 from .assessment import Assessment, check_observations
 

@@ -1,4 +1,4 @@
-"""Whether the data holds enough to work with at all."""
+"""These checks ask whether the data holds enough to work with at all."""
 
 import numpy as np
 

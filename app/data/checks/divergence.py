@@ -12,7 +12,7 @@ WARNING, REFUSAL = 0.2, 0.4
 
 
 def check_divergence(rasters: Rasters) -> Finding:
-    """Judged at the scale where it is least, since noise and thin layers add to it only at fine scales."""
+    """It is judged at the scale where it is least, since noise and thin layers add to it at fine scales."""
     frames = [run[len(run) // 2] for run in rasters.runs()]
     measured = []
     for width in WIDTHS:

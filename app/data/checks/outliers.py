@@ -1,4 +1,4 @@
-"""The normalised median test of Westerweel and Scarano, made to spare thin layers."""
+"""Outliers are found by the normalised median test of Westerweel and Scarano, made to spare thin layers."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ GOOD, DOUBTFUL, FALSE = 0, 1, 2
 def find_outliers(
     observations: Observations, bodies: Sequence[Wall], ignored: Array, noise: float, threshold: float
 ) -> Array:
-    """The mask of vectors that disagree with their neighbours. `ignored` ones take no part."""
+    """The mask marks the vectors that disagree with their neighbours. The `ignored` ones take no part."""
     allowance = max(NOISE_ALLOWANCE * noise, SPEED_ALLOWANCE * observations.speed)
     verdicts = np.full(len(observations), GOOD, np.int8)
     sampling = observations.sampling
@@ -105,7 +105,7 @@ def _scattered(positions: Array, velocity: Array, allowance: float, threshold: f
 
 
 def _off_trend(offsets: Array, around: Array, own: Array, allowance: float, threshold: float) -> Array:
-    """Whether the neighbours lie all round and on a plane that the vector itself is far from."""
+    """A vector is off the trend if its neighbours lie all round it, on a plane that it is far from."""
     offsets = offsets / (np.linalg.norm(offsets, axis=2).mean(axis=1)[:, None, None] + 1e-300)
     basis = np.concatenate([np.ones_like(offsets[..., :1]), offsets], axis=2)
     plane = np.linalg.pinv(basis) @ around
@@ -129,6 +129,6 @@ def _judge(own: Array, around: Array, calm: Array | bool, allowance: float, thre
 
 
 def _median(values: Array, count: Array) -> Array:
-    """Of each row's `count` finite values, which sorting puts first."""
+    """The median is taken of each row's `count` finite values, which sorting puts first."""
     middle = np.column_stack([(count - 1) // 2, count // 2])
     return np.take_along_axis(np.sort(values, axis=1), middle, axis=1).mean(axis=1)

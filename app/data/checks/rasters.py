@@ -1,4 +1,4 @@
-"""Sampled frames on one uniform grid, so that the checks treat gridded and scattered data alike."""
+"""Sampled frames are put on one uniform grid, so that the checks treat gridded and scattered data alike."""
 
 from dataclasses import dataclass
 
@@ -51,7 +51,7 @@ class Rasters:
         self.aspect = ((high - low) / counts / self.cell)[::-1]  # a cell's height and width, in cells
 
     def runs(self, stride: int = 1) -> list[list[Raster]]:
-        """Three successive frames (two, if there are no more) at a few places in the record."""
+        """A run is three successive frames, or two if there are no more. A few stand for the record."""
         times = self.observations.times
         if self.observations.sampling.pooled:
             step = min(stride * self.cell / self.observations.speed, (times[-1] - times[0]) / 4)
@@ -77,7 +77,7 @@ class Rasters:
         return self._cache[time]
 
     def filtered(self, image: Array, width: float, x: int = 0, y: int = 0) -> Array:
-        """The image, or its derivative of these orders, under a Gaussian of `width` cells."""
+        """The image, or its derivative of these orders, is smoothed by a Gaussian of `width` cells."""
         from scipy.ndimage import gaussian_filter
 
         smooth = gaussian_filter(
@@ -86,7 +86,7 @@ class Rasters:
         return smooth / (self.aspect[0] ** y * self.aspect[1] ** x)
 
     def filtered_noise(self, width: float) -> float:
-        """Noise left under the filter, if it is correlated over about three cells as in PIV."""
+        """This much noise passes the filter, if it is correlated over about three cells as in PIV."""
         return self.noise * min(1.0, 3 / (2 * np.sqrt(np.pi) * width))
 
     def _resample(self, time: float) -> Array:
@@ -106,7 +106,7 @@ class Rasters:
 
 
 def _patch(image: Array) -> Array:
-    """Closes holes one cell wide, such as outliers leave."""
+    """Holes one cell wide, such as outliers leave, are closed."""
     for _ in range(2):
         padded = np.pad(image, ((0, 0), (1, 1), (1, 1)), constant_values=np.nan)
         along_x = (padded[:, 1:-1, 2:] + padded[:, 1:-1, :-2]) / 2
@@ -116,7 +116,7 @@ def _patch(image: Array) -> Array:
 
 
 def _interpolate(image: Array, axis: Array, targets: Array) -> Array:
-    """Linearly along the last axis; NaN beyond its ends and across columns that are missing."""
+    """Values are linear along the last axis, and NaN beyond its ends and across missing columns."""
     place = np.round(np.interp(targets, axis, np.arange(len(axis))), 2)
     below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
     values = image[..., below] + (image[..., above] - image[..., below]) * (place - below)

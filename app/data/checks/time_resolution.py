@@ -1,4 +1,4 @@
-"""Whether successive frames are close enough to show how the flow changes."""
+"""Successive frames must be close enough to show how the flow changes."""
 
 from collections.abc import Sequence
 from itertools import combinations, pairwise
@@ -35,7 +35,7 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool
     known = {frame: frame.clearance > WIDTH for frame in smooth}
 
     def change(pairs: list[tuple[Raster, Raster]]) -> float:
-        """Half the mean square difference in one component: the variance, if the frames are unrelated."""
+        """Half the mean square difference in one component is the variance, if the frames are unrelated."""
         squares = [((smooth[a] - smooth[b])[:, known[a] & known[b]] ** 2).ravel() for a, b in pairs]
         pooled = np.concatenate([[], *squares])
         return float(pooled.mean() / 2) if len(pooled) else np.nan

@@ -1,4 +1,4 @@
-"""Whether times, lengths and velocities agree: vorticity must move as fast as the vectors say.
+"""Times, lengths and velocities agree if vorticity moves as fast as the vectors say.
 
 Under a Gaussian filter the vorticity equation stays exact and free of pressure, and needs no
 derivative of the raw data:  ∂ω/∂t = -a curl div(u u) + b ∇²ω.  With the right scales a = 1, and b
@@ -30,7 +30,7 @@ class Fit:
 
     @property
     def mismatch(self) -> float:
-        """The least factor by which the scales are off. Error in a regressor lowers a slope, so the
+        """The scales are off by at least this factor. Error in a regressor lowers a slope, so the
         truth lies between the slope and that of the reverse regression."""
         if self.factor <= 0:
             return np.inf
@@ -38,7 +38,7 @@ class Fit:
 
 
 def check_time_scale(rasters: Rasters, viscosity: float) -> list[Finding]:
-    """Tests the times against the moving vortices, or failing those against their decay."""
+    """The times are tested against the moving vortices, or failing those against their decay."""
     advection = diffusion = Fit()
     for stride in STRIDES:
         if advection.explained > CONCLUSIVE or (stride > 1 and len(rasters.observations.times) <= 2 * stride):
@@ -83,7 +83,7 @@ def _advection_finding(fit: Fit) -> Finding:
 
 
 def _regress(rasters: Rasters, runs: list[list[Raster]], width: float) -> tuple[Fit, Fit]:
-    """The fits of a, with diffusion allowed for, and of b alone."""
+    """The first fit is of a, with diffusion allowed for, and the second of b alone."""
     terms = np.concatenate([_terms(rasters, run, width) for run in runs], axis=1)
     if terms.shape[1] < FEWEST_PATCHES * (2 * width) ** 2 or not terms.any(axis=1).all():
         return Fit(), Fit()
@@ -109,7 +109,7 @@ def _slope(response: Array, regressor: Array) -> Fit:
 
 
 def _terms(rasters: Rasters, run: list[Raster], width: float) -> Array:
-    """For each cell, means over the run of ∂ω/∂t, advection, ∇²ω, and the size advection could have."""
+    """Each cell gets the run's means of ∂ω/∂t, advection, ∇²ω, and the size that advection could have."""
     clear = np.logical_and.reduce([frame.clear(width) for frame in run])
     if not clear.any():
         return np.empty((4, 0))

@@ -1,23 +1,19 @@
-"""File formats. Every reader turns a file into tables of flat, named columns."""
+"""Each format has a reader, which turns a file into tables of flat, named columns."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ...errors import InputError
-from ..findings import printable
-from ..limits import MAX_FILE_BYTES, require_within
 from ..settings import DataSettings
-from .containers import read_hdf5, read_netcdf, read_npz
+from .containers import read_hdf5, read_memory, read_netcdf, read_npz
 from .layout import read_head
 from .matlab import read_mat
-from .memory import tables_of
+from .opening import MAX_FILE_BYTES, require_within
 from .table import Table
 from .tecplot import is_tecplot, read_tecplot
 from .text import read_text
 from .vtk import MESH_SUFFIXES, read_pvd, read_vtk
-
-__all__ = ["SUFFIXES", "naming", "read_tables", "tables_of"]
 
 BINARY_READERS = (
     {".npz": read_npz, ".mat": read_mat}
@@ -36,9 +32,11 @@ EXPORT_INSTEAD = {
 }
 
 
-def read_tables(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
-    """The tables in a file, each with at least the `needed` columns."""
-    size, suffix = path.stat().st_size, path.suffix.lower()
+def read_tables(source: Any, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+    """The source is a path or data in memory. Each of its tables has at least the `needed` columns."""
+    if not isinstance(source, Path):
+        return read_memory(source, settings, needed)
+    path, size, suffix = source, source.stat().st_size, source.suffix.lower()
     if size == 0 and path.is_file():
         raise InputError("the file is empty")
     require_within(size, MAX_FILE_BYTES, "bytes")
@@ -54,13 +52,3 @@ def read_tables(path: Path, settings: DataSettings, needed: Sequence[str]) -> li
     if is_tecplot(head):
         return read_tecplot(path, settings, needed)
     return read_text(path, head, settings, needed)
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Puts the file's name before whatever goes wrong with it."""
-    try:
-        yield
-    except (InputError, OSError, MemoryError) as error:
-        cause = getattr(error, "strerror", None) or str(error) or "too large for this machine's memory"
-        raise InputError(printable(f"{path}: {cause}")) from None

@@ -1,4 +1,4 @@
-"""Files of named arrays: NPZ, NetCDF and plain HDF5."""
+"""NPZ, NetCDF and HDF5 files, Datasets, DataFrames and dicts all hold named arrays."""
 
 import re
 import zipfile
@@ -14,12 +14,15 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..columns import role_of
-from ..limits import MAX_VECTORS, require_within
 from ..settings import DataSettings
-from .arrays import Variable, decoding, holds_velocity, stated_unit, tabulate
-from .dialects import Dialect
-from .table import Table
+from .columns import role_of
+from .opening import (
+    MAX_VECTORS,
+    decoding,
+    require_within,
+)
+from .table import Dialect, Table
+from .variables import Variable, holds_velocity, stated_unit, tabulate
 
 
 def read_npz(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
@@ -70,10 +73,10 @@ def read_netcdf(path: Path, settings: DataSettings, needed: Sequence[str]) -> li
             from scipy.io import netcdf_file
 
             netcdf_file(path).close()  # fails on a truncated file, whose end netCDF4 would read as zeros
-        return [tabulate_dataset(variables, vars(dataset), settings, needed, Dialect("NetCDF"))]
+        return [_tabulate_dataset(variables, vars(dataset), settings, needed, Dialect("NetCDF"))]
 
 
-def tabulate_dataset(
+def _tabulate_dataset(
     variables: dict[str, Variable],
     attributes: Mapping[Any, Any],
     settings: DataSettings,
@@ -176,3 +179,42 @@ def _short_names(variables: dict[str, Variable], settings: DataSettings) -> dict
         path if counts[short[path]] > 1 or path in named else short[path]: variable
         for path, variable in variables.items()
     }
+
+
+def read_memory(data: Any, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+    """The data gives the tables that a file of the same arrays would. They may share memory with it."""
+    import pandas as pd
+    import xarray as xr
+
+    arrays: Mapping[Any, Any]
+    if isinstance(data, xr.Dataset):
+        # One that was opened without decoding still holds its fill values and packed numbers.
+        kind, arrays = "Dataset", xr.decode_cf(data, decode_times=False, decode_timedelta=False).variables
+    elif isinstance(data, pd.DataFrame):
+        kind, arrays = "DataFrame", _columns(data)
+    else:
+        kind, arrays = "arrays", data
+    variables = {str(name): _variable(name, array) for name, array in arrays.items()}
+    return [_tabulate_dataset(variables, getattr(data, "attrs", {}), settings, needed, Dialect(kind))]
+
+
+def _columns(frame: Any) -> dict[Any, Any]:
+    """An index counts among the columns if it has a name or holds times."""
+    if frame.columns.has_duplicates:
+        raise InputError(f"two columns are named '{frame.columns[frame.columns.duplicated()][0]}'")
+    index = {name: frame.index.get_level_values(name) for name in frame.index.names if name is not None}
+    if not index and frame.index.dtype.kind in "mM":
+        index = {"t": frame.index}
+    return {name: column.values for name, column in (index | dict(frame.items())).items()}
+
+
+def _variable(name: Any, array: Any) -> Variable:
+    """Units come from an xarray's attributes or from a Pint quantity."""
+    if hasattr(array, "dims"):  # it may be on disk still, and is loaded only if it is used
+        return Variable(array.shape, array.to_numpy, stated_unit(array.attrs), tuple(map(str, array.dims)))
+    if hasattr(array, "magnitude"):
+        return replace(Variable.of(array.magnitude), unit=f"{array.units:~C}")
+    try:
+        return Variable.of(np.asanyarray(array))
+    except ValueError:
+        raise InputError(f"the rows of '{name}' differ in length") from None

@@ -1,5 +1,6 @@
-"""Finds a text table's delimiter, header and first row among titles, comments and blank lines."""
+"""A text table's delimiter, header and first row are found among titles, comments and blank lines."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -7,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import InputError
-from ..columns import role_of
-from ..labels import NO_UNIT, UNIT, split_label
-from ..limits import MAX_COLUMNS, require_within
-from .cells import count_numbers, is_comment, split_cells
-from .opening import open_text
+from .columns import NO_UNIT, UNIT, role_of, split_label
+from .opening import (
+    MAX_COLUMNS,
+    open_text,
+    require_within,
+)
 
 DELIMITERS = ("\t", ";", ",", "|", None)
 HEAD_LINES = 200
@@ -24,6 +26,16 @@ LABEL_PATTERNS = (
     r"[^\s\[(]+(?: ?[\[(][^\])]*[\])])*(?: @ \S+(?: \S+=\S+)*)?",  # u (m/s) @ t=0.1
     r"[^\s\]][^\]]*\]",  # Vector type [-]
 )
+COMMENTS = ("#", "%", "!", "//")
+SPREADSHEET_ERROR = r"#(n/a|name\?|(div/0|value|num|ref|null)!)"
+MISSING = re.compile(rf"|{SPREADSHEET_ERROR}|-+|na|n/a|null|none|[-+]?nan(\(\w*\))?|[-+]?1\.#[a-z]+\d*", re.I)
+DECIMAL = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
+# Thousands separators, where a decimal mark or a blank leaves no doubt about them.
+GROUPED = re.compile(
+    r"[-+]?\d{1,3}(?:([,.])\d{3}(?:\1\d{3})*(?!\1)[,.]\d+|([ '\xa0\u202f])\d{3}(?:\2\d{3})*(?:[,.]\d+)?)"
+)
+SPELLINGS = str.maketrans({"−": "-", "D": "e", "d": "e"})  # a typeset minus, Fortran exponents
+WORDS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
@@ -123,7 +135,7 @@ def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
 
 
 def _plausibility(sample: list[str], delimiter: str | None) -> float:
-    """The share of cells that are numbers. Blanks cut anything, so they win only by a margin."""
+    """The best delimiter leaves the most numbers. Blanks cut anything, so they win only by a margin."""
     rows = [split_cells(line, delimiter) for line in sample]
     share = sum(count / sum(map(bool, cells)) for cells in rows if (count := count_numbers(cells)) > 1)
     return share if delimiter else 0.7 * share
@@ -141,7 +153,7 @@ def _split_header(line: str, delimiter: str | None, width: int) -> list[str]:
 
 
 def _are_units(cells: list[str]) -> bool:
-    """Whether most cells that say anything are familiar units, or stand in brackets."""
+    """A row holds units if most cells that say anything are familiar ones, or stand in brackets."""
     said = [cell for cell in cells if cell not in NO_UNIT]
     units = sum(bool(UNIT.fullmatch(cell) or re.fullmatch(r"[\[(]\D.*[\])]", cell)) for cell in said)
     return 2 * units > len(said) and not count_numbers(said)
@@ -154,9 +166,45 @@ def _may_be_units(cells: list[str]) -> bool:
 
 
 def _with_units(labels: list[str], cells: list[str]) -> list[str]:
-    """Joins a second header row that holds the units."""
+    """The labels take their units from a second header row."""
     units = [cell.strip("[]()") for cell in cells] + [""] * len(labels)
     return [
         label if split_label(label)[1] or not unit else f"{label} [{unit}]"
         for label, unit in zip(labels, units, strict=False)
     ]
+
+
+def split_cells(line: str, delimiter: str | None) -> list[str]:
+    """The cells come unquoted and trimmed. A delimiter of None is any run of blanks."""
+    if '"' not in line:
+        cells = line.split(delimiter)
+    elif delimiter is None:
+        cells = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', line)]
+    else:
+        try:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            cells = [line]
+    return [cell.strip() for cell in cells]
+
+
+def ungrouped(cell: str) -> str:
+    match = GROUPED.fullmatch(cell)
+    return cell.replace(match[1] or match[2], "") if match else cell
+
+
+def to_number(cell: str) -> float | None:
+    """A cell gives its number, NaN if it marks a missing one, and None if it is other text."""
+    spelled = ungrouped(cell).translate(SPELLINGS)
+    if DECIMAL.fullmatch(spelled):
+        return float(spelled.replace(",", "."))
+    return float("nan") if MISSING.fullmatch(cell) else WORDS.get(cell.lower())
+
+
+def count_numbers(cells: list[str]) -> int:
+    return sum(cell.strip("-") != "" and to_number(cell) is not None for cell in cells)
+
+
+def is_comment(line: str) -> bool:
+    line = line.lstrip(' \t"')
+    return line.startswith(COMMENTS) and not re.match(SPREADSHEET_ERROR, line, re.I)

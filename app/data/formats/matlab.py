@@ -1,4 +1,4 @@
-"""MAT files of any version, with their structs and cell arrays, and PIVlab's export among them."""
+"""MAT files of any version are read with their structs and cell arrays, and so is PIVlab's export."""
 
 import struct
 import zlib
@@ -13,14 +13,15 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..columns import role_of
-from ..labels import split_label
-from ..limits import MAX_VECTORS, require_within
 from ..settings import DataSettings
-from .arrays import STACKED, Variable, decoding, tabulate
-from .axes import TIME_LAST
-from .dialects import Dialect
-from .table import Table
+from .columns import role_of, split_label
+from .opening import (
+    MAX_VECTORS,
+    decoding,
+    require_within,
+)
+from .table import Dialect, Table
+from .variables import STACKED, TIME_LAST, Variable, tabulate
 
 Contents = dict[str, Variable | list[Variable]]  # a list is a cell array, with one frame in each cell
 

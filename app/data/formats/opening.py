@@ -1,13 +1,49 @@
-"""Opens a text file, which may be compressed."""
+"""Files are opened within limits on their size, and whatever goes wrong with one is put into words."""
 
 import gzip
 import io
+import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
 from ...errors import InputError
-from ..limits import MAX_FILE_BYTES, require_within
+from ..findings import printable
+
+MAX_VECTORS = 200_000_000
+MAX_FILES = 100_000
+MAX_FILE_BYTES = 16 * 2**30
+MAX_COLUMNS = 20_000
+
+
+def require_within(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"{count:,} {what} exceed the limit of {limit:,}; export a smaller part of the data")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """The file's name is put before whatever goes wrong with it."""
+    try:
+        yield
+    except (InputError, OSError, MemoryError) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "too large for this machine's memory"
+        raise InputError(printable(f"{path}: {cause}")) from None
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Libraries meet a damaged file with exceptions of any type."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(f"cut short, damaged or not {kind} ({cause})") from None
 
 
 def open_text(path: Path) -> TextIO:

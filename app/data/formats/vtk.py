@@ -1,4 +1,4 @@
-"""VTK meshes, their blocks and their series in time, through PyVista."""
+"""PyVista reads VTK meshes, their blocks and their series in time."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,13 +11,16 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ...errors import InputError
-from ..columns import role_of
-from ..labels import split_label
-from ..limits import MAX_FILES, MAX_VECTORS, require_within
 from ..settings import DataSettings
-from .arrays import STACKED, Variable, decoding, holds_velocity, tabulate
-from .dialects import Dialect
-from .table import Table
+from .columns import role_of, split_label
+from .opening import (
+    MAX_FILES,
+    MAX_VECTORS,
+    decoding,
+    require_within,
+)
+from .table import Dialect, Table
+from .variables import STACKED, Variable, holds_velocity, tabulate
 
 Block = tuple[Any, dict[str, Variable]]  # a mesh, and its time if it has one
 

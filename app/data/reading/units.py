@@ -1,4 +1,4 @@
-"""Factors from a file's units to SI, and the settings still needed to get there."""
+"""A file's units give factors to SI, and may call for further settings."""
 
 import math
 import re
@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from ..errors import InputError
-from .labels import LENGTH, PIXELS
-from .settings import DataSettings
+from ...arrays import Array
+from ...errors import InputError
+from ..formats.columns import LENGTH, PIXELS
+from ..formats.table import Table
+from ..quantities import DIMENSIONS, ODD
+from ..settings import DataSettings
 
-QUANTITIES = {"t": "time", "x": "length", "y": "length", "z": "length"} | dict.fromkeys("uvw", "velocity")
+SETTABLE = ("time", "length", "velocity")  # the settings can state a unit for these dimensions
 SI = {
     "time": "s",
     "length": "m",
@@ -21,7 +24,7 @@ SI = {
     "kinematic pressure": "m**2/s**2",
 }
 # Starting Pint takes half a second, which the usual exports need not wait for.
-USUAL = {(unit, quantity): 1.0 for quantity, unit in SI.items()} | {
+USUAL = {(unit, dimension): 1.0 for dimension, unit in SI.items()} | {
     ("mm", "length"): 1e-3,
     ("deg", "angle"): math.pi / 180,
 }
@@ -50,60 +53,80 @@ class Conversion:
         return "x" in self.factors or "u" in self.factors
 
 
-def conversion(stated: dict[str, str | None], settings: DataSettings, pulse: float | None) -> Conversion:
-    """How to scale the columns with these units. Units in the settings replace those of the file."""
+def converted(table: Table, settings: DataSettings) -> tuple[dict[str, Array], Conversion]:
+    """The table's columns are put into SI where it has units, and y is turned up if the settings ask."""
+    units, columns = _conversion(table, settings), {}
+    for role, values in table.columns.items():
+        factor = units.factors.get(role, 1.0)
+        if role in ODD and settings.y_down != (settings.flip_v and role != "y"):
+            factor = -factor
+        columns[role] = values if factor == 1 else values * factor
+    return columns, units
+
+
+def _conversion(table: Table, settings: DataSettings) -> Conversion:
+    """Units in the settings replace those of the file."""
+    stated = {role: unit for role, unit in table.units.items() if DIMENSIONS.get(role) in SETTABLE}
     units = shared_units(
-        {
-            role: getattr(settings, f"{QUANTITIES[role]}_unit") or unit
-            for role, unit in stated.items()
-            if role in QUANTITIES
-        }
+        {role: getattr(settings, f"{DIMENSIONS[role]}_unit") or stated[role] for role in stated}
     )
+    pulse = settings.pulse_separation or table.pulse_separation
     if settings.pixel_size and not units.get("x"):
         implied = {"length": "px", "velocity": "px/frame" if settings.pulse_separation else None}
-        units = {role: unit or implied.get(QUANTITIES[role]) for role, unit in units.items()}
+        units = {role: unit or implied.get(DIMENSIONS[role]) for role, unit in units.items()}
     result = Conversion({role: unit for role, unit in units.items() if unit and unit != "1"})
     for role, unit in result.units.items():
         try:
-            result.factors[role] = _factor(unit, QUANTITIES[role], settings, pulse, result)
+            result.factors[role] = _factor(unit, DIMENSIONS[role], settings, pulse, result)
         except InputError as error:
-            raise InputError(f'{error}; set data.{QUANTITIES[role]}_unit ("1" if there is none)') from None
+            raise InputError(f'{error}; set data.{DIMENSIONS[role]}_unit ("1" if there is none)') from None
     # Beside metres and seconds, a column without a unit is SI too. Beside millimetres it could be either.
     if result.needs or any(factor != 1 for factor in result.factors.values()):
         for role in ("x", "u"):
             if role in units and not units[role]:
-                result.needs[f"{QUANTITIES[role]}_unit"] = f"{role} has no unit, while other columns do"
+                result.needs[f"{DIMENSIONS[role]}_unit"] = f"{role} has no unit, while other columns do"
     return result
 
 
 def shared_units(units: dict[str, str | None]) -> dict[str, str | None]:
-    """A column without a unit takes that of another of its quantity, as y does in `x [mm], y`."""
-    stated = {QUANTITIES.get(role, role): unit for role, unit in reversed(units.items()) if unit}
-    return {role: unit or stated.get(QUANTITIES.get(role, role)) for role, unit in units.items()}
+    """A column without a unit takes that of another of its dimension, as y does in `x [mm], y`."""
+    stated = {DIMENSIONS.get(role, role): unit for role, unit in reversed(units.items()) if unit}
+    return {role: unit or stated.get(DIMENSIONS.get(role, role)) for role, unit in units.items()}
 
 
 def _factor(
-    unit: str, quantity: str, settings: DataSettings, pulse: float | None, result: Conversion
+    unit: str, dimension: str, settings: DataSettings, pulse: float | None, result: Conversion
 ) -> float:
     scale = 1.0
-    if quantity != "time" and PIXELS.search(unit):
+    if dimension != "time" and PIXELS.search(unit):
         result.used.add("pixel_size")
         if settings.pixel_size is None:
             result.needs["pixel_size"] = "the data is in pixels (give metres per pixel)"
         scale, unit = settings.pixel_size or 1.0, PIXELS.sub("m", unit)
     length = PER_FRAME.sub("", unit)
-    if quantity == "velocity" and (length != unit or re.fullmatch(LENGTH, unit)):
+    if dimension == "velocity" and (length != unit or re.fullmatch(LENGTH, unit)):
         result.used.add("pulse_separation")
-        pulse = settings.pulse_separation or pulse
         if pulse is None:
             reason = "vectors are displacements (give the seconds between a pair's images)"
             result.needs["pulse_separation"] = reason
         return scale * to_si(length, "length") / (pulse or 1.0)
-    return scale * to_si(unit, quantity)
+    return scale * to_si(unit, dimension)
+
+
+def converted_unit(units: dict[str, str | None]) -> str | None:
+    """This is the first unit of length, time or velocity whose conversion to SI changes the numbers."""
+    for name, unit in units.items():
+        if (
+            unit
+            and DIMENSIONS.get(name) in SETTABLE
+            and (PIXELS.search(unit) or to_si(unit, DIMENSIONS[name]) != 1)
+        ):
+            return unit
+    return None
 
 
 def require_comparable(unit: str | None, si_units: bool) -> None:
-    """Refuses a file that was converted from `unit`, if the data that it goes with has no units."""
+    """A file that was converted from `unit` is refused, if the data that it goes with has no units."""
     if unit and not si_units:
         raise InputError(
             f"the file is in {unit}, but the run has no units, so the two cannot be matched; "
@@ -112,9 +135,9 @@ def require_comparable(unit: str | None, si_units: bool) -> None:
 
 
 @cache
-def to_si(unit: str, quantity: str) -> float:
-    if (unit, quantity) in USUAL:
-        return USUAL[unit, quantity]
+def to_si(unit: str, dimension: str) -> float:
+    if (unit, dimension) in USUAL:
+        return USUAL[unit, dimension]
     if "\ufffd" in unit:
         raise InputError(f"the unit '{unit[:40]}' is not UTF-8 text, so save the file as UTF-8")
     if PIXELS.search(unit):  # Pint would take them for a screen's, at 96 to the inch
@@ -125,10 +148,10 @@ def to_si(unit: str, quantity: str) -> float:
     for spelling in (spelled.lower(), spelled):  # in a header of capitals, MM is millimetres
         try:
             if PLAIN_UNIT.fullmatch(spelling):
-                return float(_registry().Quantity(1.0, spelling).to(SI[quantity]).magnitude)
+                return float(_registry().Quantity(1.0, spelling).to(SI[dimension]).magnitude)
         except Exception:  # Pint's parser raises many unrelated types
             continue
-    raise InputError(f"'{unit[:40]}' is not a unit of {quantity}")
+    raise InputError(f"'{unit[:40]}' is not a unit of {dimension}")
 
 
 @cache

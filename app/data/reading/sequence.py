@@ -1,38 +1,37 @@
-"""Reads a recording, in one file or many, into observations."""
+"""A recording, in one file, in many or in memory, is read into observations."""
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
-from .bodyfiles import read_motion, read_vertices  # noqa: F401
-from .files import Paths, find_files
-from .findings import Finding, raise_if_refused, waived
-from .formats import BINARY_READERS, naming, read_tables
-from .frames import Piece, make_piece
-from .limits import MAX_VECTORS, require_within
-from .observations import Observations, Provenance
-from .settings import DataSettings
-from .timing import assign_times, distinct_times
-from .validity import conflict_findings, repeats
+from ...arrays import Array
+from ...errors import InputError
+from ..findings import Finding, raise_if_refused, waived
+from ..formats import BINARY_READERS, read_tables
+from ..formats.opening import MAX_VECTORS, naming, require_within
+from ..observations import Observations, Provenance
+from ..settings import DataSettings
+from .frames import Piece, conflict_findings, make_piece, repeats
+from .sources import find_files, in_memory, source_of
+from .timing import assign_times
 
 VELOCITY_COLUMNS = ("x", "y", "u", "v")
 
 
-def read_observations(paths: Paths, settings: DataSettings | None = None) -> Observations:
-    """The valid vectors in these files, folders or patterns. Refuses data whose scales are not known."""
-    observations = survey_observations(paths, settings)
+def read_observations(data: Any, settings: DataSettings | None = None) -> Observations:
+    """The data is files, folders, patterns or arrays in memory. It is refused if its scales are unknown."""
+    observations = survey_observations(data, settings)
     raise_if_refused(observations.provenance.findings, observations.provenance.sources)
     return observations
 
 
-def survey_observations(paths: Paths, settings: DataSettings | None = None) -> Observations:
-    """For describing only: a missing scale becomes a finding, and leaves pixels or frame numbers in place."""
+def survey_observations(data: Any, settings: DataSettings | None = None) -> Observations:
+    """A survey only describes: a missing scale is a finding, and leaves pixels or frame numbers in place."""
     settings = settings or DataSettings()
-    files = find_files(paths)
-    pieces = _read_pieces(files, settings)
+    files = [] if in_memory(data) else find_files(data)
+    pieces = _read_pieces(files or [data], settings)
     first = pieces[0]
     with naming(first.path):
         _refuse_unused_settings(pieces, settings)
@@ -48,13 +47,12 @@ def survey_observations(paths: Paths, settings: DataSettings | None = None) -> O
     ]
     findings += assign_times(pieces, settings)
     findings += {finding.name: finding for piece in reversed(pieces) for finding in piece.findings}.values()
-    if first.dialect.y_down and not settings.y_down:
+    if first.table.dialect.y_down and not settings.y_down:
         message = (
-            f"In {first.dialect.name} y usually points down, and so will lift; "
+            f"In {first.table.dialect.name} y usually points down, and so will lift; "
             "set data.y_down = true to turn y and v upward."
         )
         findings.append(Finding("y_axis", "warning", message))
-    vectors_read = sum(piece.rows for piece in pieces)
     shared, sharing = _shared_times(pieces)
     points, velocity = _merge(pieces)
     if len(shared):
@@ -67,33 +65,41 @@ def survey_observations(paths: Paths, settings: DataSettings | None = None) -> O
             findings += conflict_findings(" and ".join(sharing[:2]), conflicts)
     provenance = Provenance(
         sources=tuple(files),
-        format=first.dialect.name,
+        format=first.table.dialect.name,
         si_units=first.units.stated and not first.units.needs,
         columns={
-            role: {"name": label or None, "unit": first.units.units.get(role)}
-            for role, label in first.labels.items()
+            role: {"name": first.table.labels.get(role) or None, "unit": first.units.units.get(role)}
+            for role in first.table.columns
         },
-        vectors_read=vectors_read,
+        vectors_read=len(points) + rejected.total(),
         rejected=dict(rejected),
         findings=waived(findings, settings.waive),
+        epoch=first.table.epoch,
     )
     return Observations(points, velocity, space=settings.space, provenance=provenance)
 
 
-def _read_pieces(files: list[Path], settings: DataSettings) -> list[Piece]:
+def missing_settings(observations: Observations) -> list[str]:
+    """These are the keys of `[data]` without which the scales are unknown."""
+    return [
+        found.name for found in observations.provenance.findings if found.name in DataSettings.model_fields
+    ]
+
+
+def _read_pieces(sources: list[Any], settings: DataSettings) -> list[Piece]:
     pieces: list[Piece] = []
     lengths = _Lengths()
     total = 0
-    for path in files:
+    for path, source in (source_of(source, "data") for source in sources):
         with naming(path):
-            tables = read_tables(path, settings, VELOCITY_COLUMNS)
+            tables = read_tables(source, settings, VELOCITY_COLUMNS)
             for table in tables:
                 pieces.append(make_piece(path, table, settings))
                 _require_alike(pieces[0], pieces[-1])
-                total += pieces[-1].rows
+                total += len(table.columns["x"])
                 require_within(total, MAX_VECTORS, "vectors up to this file")
             # A binary file shows for itself if it is cut, and may well hold fewer frames than the others.
-            if len(tables) == 1 and len(files) > 1 and path.suffix.lower() not in BINARY_READERS:
+            if len(tables) == 1 and len(sources) > 1 and path.suffix.lower() not in BINARY_READERS:
                 lengths.add(path, tables[0].columns["x"], tables[0].columns["y"])
     lengths.require_complete()
     return pieces
@@ -110,7 +116,9 @@ def _refuse_unused_settings(pieces: list[Piece], settings: DataSettings) -> None
         and "velocity_unit" not in first.units.needs
         and f"vectors have {speeds}, not a displacement such as px/frame",
         "time_unit": first.clock != "t" and "there is no column of times",
-        "axes": first.path.suffix.lower() not in BINARY_READERS and "a table has no axes",
+        "axes": first.path.suffix.lower() not in BINARY_READERS
+        and first.table.dialect.name != "arrays"
+        and "a table has no axes",
         "valid_values": not settings.use_flags and "data.use_flags is false",
     }
     for setting, reason in unused.items():
@@ -119,8 +127,8 @@ def _refuse_unused_settings(pieces: list[Piece], settings: DataSettings) -> None
 
 
 def _shared_times(pieces: list[Piece]) -> tuple[Array, list[str]]:
-    """The times that occur in several pieces, and the files of those pieces."""
-    own = [distinct_times(piece) for piece in pieces]
+    """The times that occur in several pieces come with the files of those pieces."""
+    own = [piece.times for piece in pieces]
     times, counts = np.unique(np.concatenate(own), return_counts=True)
     paths = [
         str(piece.path)
@@ -132,7 +140,7 @@ def _shared_times(pieces: list[Piece]) -> tuple[Array, list[str]]:
 
 def _require_alike(first: Piece, piece: Piece) -> None:
     differences = {
-        "its format": piece.dialect.name != first.dialect.name,
+        "its format": piece.table.dialect.name != first.table.dialect.name,
         "whether it holds times": piece.clock != first.clock,
         "its units": (piece.units.stated, piece.units.needs) != (first.units.stated, first.units.needs),
     }
@@ -142,7 +150,7 @@ def _require_alike(first: Piece, piece: Piece) -> None:
 
 
 class _Lengths:
-    """Notices a file cut at the end of a line: it holds only the start of the grid that all others hold."""
+    """A file that was cut at the end of a line holds only the start of the grid that all others hold."""
 
     def __init__(self) -> None:
         self.longest = np.empty((0, 2))
@@ -165,13 +173,13 @@ class _Lengths:
 
 
 def _merge(pieces: list[Piece]) -> tuple[Array, Array]:
-    """Empties `pieces` as it copies, so that a long record is in memory only once."""
+    """The pieces are dropped as they are copied, so that a long record is in memory only once."""
     end = sum(len(piece.points) for piece in pieces)
     points, velocity = np.empty((end, 3)), np.empty((end, 2))
     while pieces:
         piece = pieces.pop()
         rows = slice(end - len(piece.points), end)
-        points[rows], velocity[rows], end = piece.points, piece.velocity, rows.start
+        points[rows], velocity[rows], end = piece.points, piece.values, rows.start
     if (points[1:, 0] < points[:-1, 0]).any():
         order = np.argsort(points[:, 0], kind="stable")
         return points[order], velocity[order]

@@ -1,28 +1,50 @@
-"""From what the user typed to the files of one recording."""
+"""What the user gave is resolved into the sources of one recording."""
 
 import glob
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Set
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from ..errors import InputError
-from .findings import printable
-from .formats import SUFFIXES
-from .limits import MAX_FILES, require_within
-from .numbering import NUMBER
+from ...errors import InputError
+from ..findings import printable
+from ..formats import SUFFIXES
+from ..formats.opening import MAX_FILES, require_within
+from .timing import NUMBER
 
-Paths = str | Path | Iterable[str | Path]
 DIGITS = re.compile(r"([0-9]+)")
 OPENFOAM_SUFFIXES = (".raw", ".xy")
 OPENFOAM_VELOCITY = re.compile(r"(?<![^\W_])U(?![^\W_])")  # U_plane.raw, beside p_plane.raw
 
 
-def find_files(paths: Paths) -> list[Path]:
-    """Files, folders and patterns as distinct files in natural order."""
+def in_memory(data: Any) -> bool:
+    """Data in memory is an xarray Dataset, a pandas DataFrame or a dict of arrays."""
+    pandas = sys.modules.get("pandas")  # whoever has a DataFrame has imported it
+    return isinstance(data, Mapping) or (pandas is not None and isinstance(data, pandas.DataFrame))
+
+
+def source_of(data: Any, name: str) -> tuple[Path, Any]:
+    """A source comes after the path that messages give for it, which for data in memory is its `name`."""
+    if in_memory(data):
+        return Path(name), data
+    if not isinstance(data, str | PathLike):
+        raise InputError(
+            f"{name}: {type(data).__name__} is not a path and does not name its columns; give files, "
+            "an xarray Dataset, a pandas DataFrame or a dict of arrays"
+        )
+    return Path(data), Path(data)
+
+
+def find_files(paths: Any) -> list[Path]:
+    """Files, folders and patterns become distinct files in natural order."""
     files: dict[Path, Path] = {}
-    for given in [paths] if isinstance(paths, str | Path) else paths:
-        path = Path(given)
+    for given in paths if isinstance(paths, list | tuple | Set | Iterator) else [paths]:
+        if in_memory(given):
+            raise InputError("data: only files can be listed; join data in memory into one Dataset or table")
+        path, _ = source_of(given, "data")
         if path.is_dir():
             matches = _series_in(path)
         elif path.exists():
@@ -43,6 +65,9 @@ def _natural(path: Path) -> list[int | str]:
 def _series_in(folder: Path) -> list[Path]:
     """The folder's one numbered series, without the notes and averages that lie beside it."""
     entries = _visible(folder)
+    # A collection lists the frames that lie beside it, and gives them their times.
+    if len(collections := [path for path in entries if path.suffix.lower() == ".pvd"]) == 1:
+        return collections
     data = _by_pattern(filter(_has_data_suffix, entries), folder)
     if not (choices := _numbered(data)):
         # OpenFOAM writes a folder for each time, and Fluent ends a name with the time or the step.

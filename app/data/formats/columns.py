@@ -1,58 +1,57 @@
-"""Which column holds what, judged by its label."""
+"""A column's label gives its name and its unit, and the name says what the column holds."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
-from ..errors import InputError
-from ..schema import unknown_name
-from .labels import PIXELS, SPEED, TIME, UNIT, is_decorated, split_label
-from .settings import Columns
+from ...errors import InputError
+from ...schema import unknown_name
+from ..quantities import QUANTITIES, ROLES, TABLE, Quantity
+from ..settings import Columns
 
-# The value that marks a good vector differs between programs; see validity.py.
-FLAGS = {
-    "valid": "valid isvalid validity vtkvalidpointmask",
-    "flag": "flag",
-    "flags": "flags",
-    "mask": "mask masked",
-    "chc": "chc",
-    "status": "status",
-    "vector type": "vectortype typevector typevectororiginal",
-    "isnan": "isnan",
-}
-# Names are without case or separators. Of a scalar's names the most telling comes first.
-SCALARS = {
-    "t": "time t times timestamp solutiontime flowtime physicaltime timevalue",
-    "frame": "frame framenumber frameindex frameid timestep",
-    "p": "p pressure staticpressure",
-} | FLAGS
-# A vector's components are taken together, from one of its spellings.
-VECTORS: dict[tuple[str, ...], str] = {
-    ("x", "y", "z"): (
-        "x y z, points0 points1 points2, pointsx pointsy pointsz, xcoordinate ycoordinate zcoordinate,"
-        "coordinatex coordinatey coordinatez, xcoord ycoord zcoord, positionx positiony positionz,"
-        "xposition yposition zposition, posx posy posz, xpos ypos zpos, xgrid ygrid, gridx gridy, gridn gridz"
-    ),
-    ("u", "v", "w"): (
-        "u v w, u0 u1 u2, ux uy uz, vx vy vz, velocity0 velocity1 velocity2, velocityu velocityv velocityw,"
-        "velocityx velocityy velocityz, xvelocity yvelocity zvelocity, uvelocity vvelocity wvelocity,"
-        "velocityi velocityj velocityk, velx vely velz, uvel vvel wvel, ucomponent vcomponent wcomponent,"
-        "velocityfieldxcomponent velocityfieldycomponent velocityfieldzcomponent, uoriginal voriginal,"
-        "velocityn velocitys velocityz, usol vsol"
-    ),
-}
-SPELLINGS = {
-    roles: [dict(zip(spelling.split(), roles, strict=False)) for spelling in spellings.split(",")]
-    for roles, spellings in VECTORS.items()
-}
-ROLES = {name: role for role, names in SCALARS.items() for name in names.split()} | {
-    name: role
-    for spellings in SPELLINGS.values()
-    for spelling in spellings
-    for name, role in spelling.items()
-}
+# These say what looks like a unit, not what it is worth. U+FFFD is a byte that did not decode.
+PREFIX = r"(?:[kdcmnuµμ\ufffd]|milli|centi|micro)?"
+LENGTH = rf"{PREFIX}(?:m|meters?|metres?)|microns?|in|inch|inches|ft|feet|yd|px|pix|pixels?"
+TIME = rf"{PREFIX}(?:s|secs?|seconds?)"
+PER = r"(?: ?/ ?|_|[ _]per[ _]|p)"
+SPEED = rf"knots?|(?:{LENGTH})(?:{PER}(?:{TIME}|min|h|frame|dt)|[ .*·_]?s(?:\^|\*\*)?(?:-1|⁻¹))"
+UNIT = re.compile(rf"{SPEED}|{LENGTH}|{TIME}|[hkm]?pa|m?bar|psi|deg|degrees?|°|rad|radians?", re.I)
+NO_UNIT = ("", "-", "1")
+PIXELS = re.compile(r"\b(px|pix|pixels?)\b", re.I)
+
+BRACKETS = re.compile(r"\[(?![ijk]\])([^\]]*)\]|\(([^)]*)\)")
+# In `velocity_s`, which PIVpy writes for v, the s is no unit.
+BARE_UNIT = re.compile(
+    r"(?!velocity_s$)"
+    rf"([^/]+?)[ _/,]+(?:in )?({UNIT.pattern}|(?<=/)min|(?<=time[_ ])min|(?<=t/)h|(?<=time[_/ ])h)",
+    re.I,
+)
+DECORATION = re.compile(r"_(test|train|star|true|ref|exact|data)$|/.+|\*$", re.I)
+# Other marks make another quantity: u' is a fluctuation, |V| a speed, u^2 a square and u+ in wall units.
+SEPARATORS = re.compile(r"[\s_\-.,:;/?\[\]<>⟨⟩{}$]")
 # Without the other component, these are more likely a reference speed or a gradient.
 NEVER_ALONE = ("u0", "u1", "ux", "uy", "vx", "vy")
+
+
+@lru_cache(maxsize=4096)
+def split_label(label: str) -> tuple[str, str | None]:
+    """Labels such as `U [m/s]`, `X mm`, `u_test` or `x/c` give a plain name and perhaps a unit."""
+    name, unit = _without_unit(label)
+    return SEPARATORS.sub("", DECORATION.sub("", name).lower()), unit
+
+
+def _without_unit(label: str) -> tuple[str, str | None]:
+    label = label.partition("@")[0].strip()
+    notes = [(square or round_).strip() for square, round_ in BRACKETS.findall(label)]
+    name = BRACKETS.sub("", label).strip(" /")
+    if bare := BARE_UNIT.fullmatch(name):
+        name = bare[1]
+        notes.insert(0, re.sub(r"(?<=[mxlnt])(_per_|_|p)(?=m?s$|sec$|frame$)", "/", bare[2], flags=re.I))
+    # Beside a unit, another note belongs to the name, as in `u (rms) [m/s]`.
+    units = [note for note in notes if UNIT.fullmatch(note)] or notes[-1:]
+    name += "".join(note for note in notes if note not in units)
+    return name, units[-1] if units and units[-1] not in NO_UNIT else None
 
 
 def role_of(label: str) -> str | None:
@@ -60,7 +59,7 @@ def role_of(label: str) -> str | None:
 
 
 def find_columns(labels: Sequence[str], named: Columns, needed: Sequence[str] = ()) -> dict[str, int]:
-    """The position of each role among `labels`. Names from the settings come first.
+    """Each role gets its position among `labels`. Names from the settings come first.
 
     Whoever needs velocities is reading observations, and is not given the pressure.
     """
@@ -68,10 +67,10 @@ def find_columns(labels: Sequence[str], named: Columns, needed: Sequence[str] = 
     found = {role: _locate(role, name, labels) for role, name in named if name and role not in unwanted}
     ignored = _gradients(labels) | _repeated_coordinates(labels)
     known = {index: label for index, label in enumerate(labels) if role_of(label) and index not in ignored}
-    for roles in VECTORS:
-        found |= _find_vector(roles, known, found)
-    for role in SCALARS:
-        if role not in (*found, *unwanted):
+    for quantity in TABLE:
+        if len(quantity.roles) > 1:
+            found |= _find_vector(quantity, known, found)
+        elif (role := quantity.components) not in (*found, *unwanted):
             found |= _find_scalar(role, {i: known[i] for i in known if i not in found.values()}, labels)
     if named.frame is not None and named.t is None:
         found.pop("t", None)
@@ -85,7 +84,7 @@ def find_columns(labels: Sequence[str], named: Columns, needed: Sequence[str] = 
 
 
 def _find_scalar(role: str, known: dict[int, str], labels: Sequence[str]) -> dict[str, int]:
-    names = SCALARS[role].split()
+    names = [name for spelling in QUANTITIES[role].spellings for name in spelling]
     ranked = sorted(
         ((*_preference(label), names.index(split_label(label)[0]), label[:1].isupper()), index)
         for index, label in known.items()
@@ -96,12 +95,13 @@ def _find_scalar(role: str, known: dict[int, str], labels: Sequence[str]) -> dic
     return {role: ranked[0][1]} if ranked else {}
 
 
-def _find_vector(roles: tuple[str, ...], known: dict[int, str], found: dict[str, int]) -> dict[str, int]:
-    """The components that the settings leave open, all from the one set of names that fits best."""
+def _find_vector(quantity: Quantity, known: dict[int, str], found: dict[str, int]) -> dict[str, int]:
+    """The components that the settings leave open all come from the one set of names that fits best."""
+    roles = quantity.roles
     in_plane = [role for role in roles[:2] if role not in found]
     named = {found[role] for role in roles if role in found}
     ranked = []
-    for indices in _name_sets(roles, known):
+    for indices in _name_sets(quantity, known):
         free = [index for index in indices if index not in found.values()]
         members = {
             role: [i for i in free if role_of(known[i]) == role] for role in roles if role not in found
@@ -126,10 +126,10 @@ def _find_vector(roles: tuple[str, ...], known: dict[int, str], found: dict[str,
     return {role: indices[0] for role, indices in best.items() if indices}
 
 
-def _name_sets(roles: tuple[str, ...], known: dict[int, str]) -> list[list[int]]:
-    """The columns that are spelled alike. Case and kind of unit part them only where a name comes twice."""
+def _name_sets(quantity: Quantity, known: dict[int, str]) -> list[list[int]]:
+    """A set of columns is spelled alike. Case and kind of unit part them only where a name comes twice."""
     sets = []
-    for spelling in SPELLINGS[roles]:
+    for spelling in quantity.spellings:
         indices = [index for index, label in known.items() if split_label(label)[0] in spelling]
         repeated = len({role_of(known[index]) for index in indices}) < len(indices)
         styles = defaultdict(list)
@@ -147,15 +147,13 @@ def _rivals(roles: list[str], first: list[str], second: list[str]) -> InputError
 
 
 def _preference(label: str) -> tuple[bool, int]:
-    """The lowest wins. Dantec has `x` (an index), `x (pix)` and `x (mm)`; `u (rms)` comes last."""
+    """The lowest wins. Variants such as `u_ref` come last, and Dantec has `x (mm)`, `x (pix)` and `x`."""
     unit = split_label(label)[1]
-    fitting = (
-        SPEED if role_of(label) in ("u", "v", "w") else UNIT.pattern
-    )  # `u_in` is an inlet's, not in inches
+    fitting = SPEED if role_of(label) in ("u", "v", "w") else UNIT.pattern  # `u_in` is not in inches
     calibration = (
         2 if unit is None else 1 if PIXELS.search(unit) else 0 if re.fullmatch(fitting, unit, re.I) else 3
     )
-    return is_decorated(label), calibration
+    return bool(DECORATION.search(_without_unit(label)[0])), calibration
 
 
 def _gradients(labels: Sequence[str]) -> set[int]:

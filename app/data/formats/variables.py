@@ -1,8 +1,6 @@
-"""Flattens named arrays, gridded or scattered, into a table. Only those that have a role are loaded."""
+"""Named arrays, gridded or scattered, are flattened into a table. Only those with a role are loaded."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import prod
@@ -12,18 +10,19 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..columns import find_columns, role_of
-from ..labels import split_label
-from ..limits import MAX_VECTORS, require_within
+from ..quantities import FLAGS
 from ..settings import DataSettings
-from .axes import TIME_FIRST, align_by_name, align_by_size
-from .dialects import Dialect
-from .table import Table
+from .columns import find_columns, role_of, split_label
+from .opening import MAX_VECTORS, require_within
+from .table import Dialect, Table
 
 # These arrays may hold several components, as Raissi's X_star and U_star do.
 STACKED = dict.fromkeys(["x", "xy", "points", "coordinates", "coords", "positions"], "xyz") | dict.fromkeys(
     ["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw"
 )
+# Orders of axes; n runs over scattered points. Where sizes leave a choice, the first that fits wins.
+TIME_FIRST = ("n", "yx", "xy", "tn", "nt", "tyx", "txy", "yxt", "xyt", "zyx", "xyz", "tzyx", "xyzt")
+TIME_LAST = ("n", "yx", "xy", "nt", "tn", "yxt", "xyt", "tyx", "txy", "yxz", "yxzt", "xyzt")
 
 
 @dataclass(frozen=True)
@@ -39,19 +38,6 @@ class Variable:
     def of(cls, values: Any) -> Self:
         """The variable holds values that are in memory already."""
         return cls(np.shape(values), lambda: values)
-
-
-@contextmanager
-def decoding(kind: str) -> Iterator[None]:
-    """Libraries meet a damaged file with exceptions of any type."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split())[:120] or type(error).__name__
-        raise InputError(f"cut short, damaged or not {kind} ({cause})") from None
 
 
 def stated_unit(attributes: Mapping[Any, Any]) -> str:
@@ -90,10 +76,10 @@ def tabulate(
         labels[role] = f"{name} [{unit}]" if unit else name
 
     dimensions = {role: own for role in found if (own := variables[found[role]].dimensions) is not None}
-    if len(dimensions) == len(arrays):
-        arrays = align_by_name(arrays, dimensions)
-    else:
-        arrays = align_by_size(arrays, orders, settings)
+    if len(dimensions) < len(arrays):
+        arrays = {role: array.squeeze() for role, array in arrays.items()}
+        dimensions = _name_axes({role: array.shape for role, array in arrays.items()}, orders, settings.axes)
+    arrays = _aligned(arrays, dimensions)
     shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
     require_within(prod(shape), MAX_VECTORS, "vectors")
     columns = {role: np.broadcast_to(array, shape).ravel() for role, array in arrays.items()}
@@ -159,3 +145,61 @@ def holds_velocity(name: str, settings: DataSettings) -> bool:
     if isinstance(settings.columns.u, str):
         return settings.columns.u.partition(":")[0] == name
     return role_of(name) == "u" or STACKED.get(split_label(name)[0]) == "uvw"
+
+
+def _name_axes(
+    shapes: dict[str, tuple[int, ...]], orders: Sequence[str], stated: str | None
+) -> dict[str, tuple[str, ...]]:
+    """Axes without names are told apart by their sizes, or by the order that the settings state."""
+    field = next((shapes[role] for role in "uvp" if role in shapes), shapes["x"]) or (1,)
+    for order in [stated] if stated else orders:
+        if len(set(order)) == len(order) == len(field) and ("z" in shapes or "z" not in order):
+            sizes = {axis: size for axis, size in zip(order, field, strict=True) if size > 1}
+            fitting = {role: _fitting_axes(role, shape, sizes) for role, shape in shapes.items()}
+            if all(fitting.values()):
+                return {role: tuple(choices[0]) for role, choices in fitting.items()}
+    listed = ", ".join(f"{role} {shape}" for role, shape in shapes.items())
+    raise InputError(f"the shapes do not fit together: {listed}" + (" with data.axes" if stated else ""))
+
+
+def _fitting_axes(role: str, shape: tuple[int, ...], sizes: dict[str, int]) -> list[str]:
+    """An array may lie along all the axes, or along those that suit its role."""
+    everything = "".join(sizes)
+    choices = [everything]
+    if role in ("t", "frame"):
+        choices.append("t" if "t" in sizes else "")
+    if role in ("x", "y", "z", *FLAGS):
+        choices.append(everything.replace("t", ""))
+    if role in ("x", "y", "z"):
+        choices += [role, ""] if role == "z" else [role]
+    return [axes for axes in choices if shape == tuple(sizes.get(axis) for axis in axes)]
+
+
+def _aligned(arrays: dict[str, Array], dimensions: dict[str, tuple[str, ...]]) -> dict[str, Array]:
+    """Axes with names are matched by them, in whatever order each array has them."""
+    sizes: dict[str, int] = {}
+    for role, array in arrays.items():
+        for name, size in zip(dimensions[role], array.shape, strict=True):
+            if sizes.setdefault(name, size) != size:
+                raise InputError(
+                    f"the shapes do not fit together: '{name}' has {sizes[name]} and {size} values"
+                )
+    clocks = [name for name in sizes if sizes[name] > 1 and role_of(name) in ("t", "frame")]
+    if clocks and not {"t", "frame"} & set(arrays):
+        arrays["frame"], dimensions["frame"] = np.arange(sizes[clocks[0]]), (clocks[0],)
+    placed = {name for role in ("t", "frame", "x", "y", "z") for name in dimensions.get(role, ())}
+    if loose := [name for name, size in sizes.items() if size > 1 and name not in placed]:
+        raise InputError(
+            f"the dimension '{loose[0]}' has no coordinate that is t, x or y; keep one slice along it, "
+            "or name its coordinate in data.columns"
+        )
+    fullest = max(dimensions.values(), key=len)
+    order = list(dict.fromkeys([*dimensions.get("t", ()), *dimensions.get("frame", ()), *fullest, *sizes]))
+    aligned = {}
+    for role, array in arrays.items():
+        own = dimensions[role]
+        if len(set(own)) < len(own):
+            raise InputError(f"{role} uses the dimension '{own[-1]}' twice, so its axes cannot be told apart")
+        array = array.transpose([own.index(name) for name in order if name in own])
+        aligned[role] = array.reshape([sizes[name] if name in own else 1 for name in order])
+    return aligned

@@ -1,0 +1,77 @@
+"""A reference is read into the units, axes and clock of the observations that it is compared with."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import InputError
+from ..formats import read_tables
+from ..formats.opening import naming
+from ..formats.table import Table
+from ..observations import Observations, Provenance
+from ..quantities import DIMENSIONS
+from ..settings import Columns, DataSettings
+from .sources import source_of
+from .timing import seconds_between
+from .units import converted, converted_unit, require_comparable, to_si
+
+
+def read_truth(
+    source: Any, observations: Observations, settings: DataSettings | None = None, density: float = 1.0
+) -> Observations:
+    """The truth has those of u, v and p that the source holds. The `density` scales a kinematic pressure."""
+    settings, (path, source) = settings or DataSettings(), source_of(source, "truth")
+    with naming(path):
+        try:
+            tables = read_tables(source, settings, ("x", "y"))
+        except InputError:
+            # A reference often comes from another program than the data, and has the usual names.
+            usual = settings.model_copy(update={"columns": Columns(), "axes": None})
+            if usual == settings:
+                raise
+            tables = read_tables(source, usual, ("x", "y"))
+        names = tuple(name for name in "uvp" if all(name in table.columns for table in tables))
+        if not names:
+            raise InputError("holds none of u, v and p")
+        rows = np.vstack(
+            [_rows(table, names, observations.provenance, settings, density) for table in tables]
+        )
+        truth = Observations.from_arrays(rows[:, :3], rows[:, 3:], names=names, space=observations.space)
+        if not len(truth):
+            raise InputError("holds no finite rows")
+    return truth
+
+
+def _rows(
+    table: Table, names: tuple[str, ...], data: Provenance, settings: DataSettings, density: float
+) -> Array:
+    require_comparable(converted_unit(table.units), data.si_units)
+    # The settings correct the units of the data, not those that a reference states for itself.
+    stated = {f"{DIMENSIONS.get(role)}_unit" for role, unit in table.units.items() if unit}
+    own = dict.fromkeys(stated & set(DataSettings.model_fields))
+    columns, units = converted(table, settings.model_copy(update=own))
+    for setting, reason in units.needs.items():
+        raise InputError(f"set data.{setting}: {reason}")
+    if "t" in columns:
+        if table.epoch and data.epoch:
+            columns["t"] = np.round(columns["t"] + seconds_between(data.epoch, table.epoch), 9)
+    elif "frame" in columns and settings.frame_interval:
+        columns["t"] = columns["frame"] * settings.frame_interval
+    elif settings.steady:
+        columns["t"] = np.zeros(len(columns["x"]))
+    else:
+        raise InputError("holds no times; add a column t, or set data.steady = true")
+    if unit := table.units.get("p"):
+        factor, kinematic = _pressure_factor(unit)
+        require_comparable(unit if factor != 1 else None, data.si_units)
+        columns["p"] = columns["p"] * factor * (density if kinematic else 1)
+    return np.column_stack([columns[role] for role in ("t", "x", "y", *names)])
+
+
+def _pressure_factor(unit: str) -> tuple[float, bool]:
+    """A pressure has a factor to SI, and may be per unit density, as OpenFOAM's is."""
+    with suppress(InputError):
+        return to_si(unit, "kinematic pressure"), True
+    return to_si(unit, "pressure"), False
