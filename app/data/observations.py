@@ -26,6 +26,7 @@ class Provenance:
     si_units: bool = False  # units were stated, so everything has been converted to SI
     columns: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)  # name and unit, by role
     vectors_read: int = 0
+    snapshots: int = 0  # how many went into an average, if these observations are one
     rejected: Mapping[str, int] = field(default_factory=dict)  # counts by cause
     findings: tuple[Finding, ...] = ()
     epoch: str = ""  # the date that times count from, if the files state one
@@ -33,9 +34,10 @@ class Provenance:
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Finite values of named quantities at points of a space, sorted by time.
+    """Values of named quantities at points of a space, sorted by time.
 
     `values` has a column for each of `names`, the velocity's first, and `observations["u"]` is one of them.
+    Points and velocities are finite. A further column, such as a stress, is NaN where it alone is missing.
     """
 
     points: Array

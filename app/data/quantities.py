@@ -13,12 +13,14 @@ class Quantity:
 
     Each of the `aliases` spells the components in order, without case or separators. The most telling
     comes first. The `odd` components change sign when y is mirrored, and a flag `accepts` the good vectors.
+    The unit is that of the `dimension` to this `power`.
     """
 
     components: str
     aliases: str
     dimension: str | None = None
     odd: str = ""
+    power: int = 1
     accepts: Callable[[Array], Array] | None = None
 
     @cached_property
@@ -43,12 +45,59 @@ VELOCITIES = (
     "velocityfieldxcomponent velocityfieldycomponent velocityfieldzcomponent, uoriginal voriginal,"
     "velocityn velocitys velocityz, usol vsol"
 )
+
+
+def _affixed(aliases: str, patterns: str) -> str:
+    """Every alias is put into each pattern in turn, in place of the star."""
+    spellings = [alias.split() for alias in aliases.split(",")]
+    return ",".join(
+        " ".join(pattern.replace("*", name) for name in names)
+        for pattern in patterns.split()
+        for names in spellings
+    )
+
+
+AVERAGED = "*mean mean* meanof* *avg avg* *ave *average average* *bar"
+MEAN_VELOCITIES = ",".join(
+    [
+        _affixed(VELOCITIES, AVERAGED),
+        _affixed("0 1 2, x y z", "umean* uavg* velocitymean*"),  # OpenFOAM, ParaView
+        _affixed("u v w, x y z", "velocitytrnavg*"),  # CFX
+    ]
+)
+PRODUCTS = "uu vv ww uv uw vw, u'u' v'v' w'w' u'v' u'w' v'w', upup vpvp wpwp upvp upwp vpwp"
+INDICES = "uu vv ww uv uw vw, xx yy zz xy xz yz, 11 22 33 12 13 23"
+COVARIANCES = ",".join(
+    [
+        _affixed(PRODUCTS, f"* {AVERAGED}"),
+        _affixed(INDICES, "r* rs* restress* reynoldsstress* reynoldsstressr* cov* covar* covariance*"),
+        _affixed(INDICES, "*reynoldsstress resolved*stress resolved*reynoldsstress"),  # Fluent
+        _affixed(INDICES, "statisticalreynoldsstress*"),  # CFX
+        _affixed("0 1 2 3 5 4, xx yy zz xy xz yz", "uprime2mean*"),  # OpenFOAM, in ParaView's order
+        _affixed(VELOCITIES, "variance* varianceof* *variance var* *var"),
+        _affixed("u v w", "*'2 *'^2 *'²"),
+    ]
+)
+DEVIATIONS = _affixed(
+    f"{VELOCITIES}, u' v' w'", "*rms rms* rmse* *std std* *stdev stdev* *stddev stddev* standarddeviation*"
+)
+ERRORS = _affixed(VELOCITIES, "sigma* e* err* *err *error unc* *unc uncertainty* *uncertainty")
+
+POSITION = Quantity("x y z", POSITIONS, "length", odd="y")
+VELOCITY = Quantity("u v w", f"{VELOCITIES},{MEAN_VELOCITIES}", "velocity", odd="v")
+STRESS = Quantity("uu vv ww uv uw vw", COVARIANCES, "velocity", odd="uv vw", power=2)
+DEVIATION = Quantity("u_rms v_rms w_rms", DEVIATIONS, "velocity")
+UNCERTAINTY = Quantity("sigma_u sigma_v", ERRORS, "velocity")
 TABLE = (
-    Quantity("x y z", POSITIONS, "length", odd="y"),
-    Quantity("u v w", VELOCITIES, "velocity", odd="v"),
+    POSITION,
+    VELOCITY,
+    STRESS,
+    DEVIATION,
+    UNCERTAINTY,
     Quantity("t", "time, t, times, timestamp, solutiontime, flowtime, physicaltime, timevalue", "time"),
     Quantity("frame", "frame, framenumber, frameindex, frameid, timestep"),
-    Quantity("p", "p, pressure, staticpressure", "pressure"),
+    Quantity("p", "p, pressure, staticpressure, pmean, meanpressure", "pressure"),
+    Quantity("cp", "cp, cpmean, pressurecoefficient"),
     Quantity("valid", "valid, isvalid, validity, vtkvalidpointmask", accepts=lambda flag: flag > 0),
     Quantity("flag", "flag", accepts=lambda flag: flag == 1),  # DaVis
     Quantity("flags", "flags", accepts=lambda flag: flag == 0),  # OpenPIV
@@ -68,3 +117,7 @@ ROLES = {name: role for quantity in TABLE for names in quantity.spellings for na
 DIMENSIONS = {role: quantity.dimension for role, quantity in QUANTITIES.items() if quantity.dimension}
 FLAGS = {role: quantity.accepts for role, quantity in QUANTITIES.items() if quantity.accepts}
 ODD = {role for quantity in TABLE for role in quantity.odd.split()}
+MEANS = {*MEAN_VELOCITIES.replace(",", " ").split(), "pmean", "meanpressure"}
+STATISTICS = (*STRESS.roles, *DEVIATION.roles, *UNCERTAINTY.roles)
+PLANAR_STRESSES = ("uu", "vv", "uv")
+OBSERVED = ("u", "v", *PLANAR_STRESSES, "w", "ww", "uw", "vw", *UNCERTAINTY.roles)  # in the order of columns

@@ -1,15 +1,24 @@
 """The `[data]` table says what the velocity files do not say for themselves."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from ..geometry import Space
 from ..schema import Settings
 
 Column = str | PositiveInt | None  # a name, or a position counted from 1
 Waivable = Literal[
-    "repeats", "dimensions", "noise", "outliers", "divergence", "time_resolution", "time_scale", "body"
+    "repeats",
+    "dimensions",
+    "noise",
+    "outliers",
+    "divergence",
+    "time_resolution",
+    "time_scale",
+    "body",
+    "stresses",
+    "phases",
 ]
 
 
@@ -24,8 +33,36 @@ class Columns(Settings):
     u: Column = None
     v: Column = None
     w: Column = None
+    uu: Column = None
+    vv: Column = None
+    uv: Column = None
+    ww: Column = None
+    uw: Column = None
+    vw: Column = None
+    u_rms: Column = None
+    v_rms: Column = None
+    w_rms: Column = None
+    sigma_u: Column = None
+    sigma_v: Column = None
     p: Column = None
     valid: Column = None
+
+
+def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError(f"give the lower end first, then a higher one (got {list(ends)})")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+
+class Crop(Settings):
+    """Only vectors within these ranges are used. They are in the units and axes of the results."""
+
+    t: Range | None = None
+    x: Range | None = None
+    y: Range | None = None
 
 
 class DataSettings(Settings):
@@ -33,6 +70,10 @@ class DataSettings(Settings):
 
     frame_interval: PositiveFloat | None = None
     steady: bool = False
+    average: bool = False
+    period: PositiveFloat | None = None
+    symmetry_axis: float | None = None
+    crop: Crop = Crop()
 
     columns: Columns = Columns()
     axes: Annotated[str, Field(pattern=r"^[txyzn]{1,4}$")] | None = None
@@ -49,11 +90,19 @@ class DataSettings(Settings):
     valid_values: tuple[float, ...] | None = None
     use_flags: bool = True
     zeros_invalid: bool | None = None
+    use_stresses: bool = True
 
     remove_outliers: bool = True
     outlier_threshold: PositiveFloat = 2.0
     waive: tuple[Waivable, ...] = ()
 
+    @model_validator(mode="after")
+    def _one_clock(self) -> Self:
+        if self.steady and self.period:
+            raise ValueError("a steady flow has no period; remove 'steady' or 'period'")
+        return self
+
     @property
     def space(self) -> Space:
-        return Space(clock=not self.steady)
+        """An average is steady, unless it is taken by phase."""
+        return Space(clock=bool(self.period) or not (self.steady or self.average), period=self.period)

@@ -14,13 +14,14 @@ from ..findings import LEVELS, Finding, Level, raise_if_refused, waived
 from ..observations import Observations
 from ..settings import DataSettings
 from .body import check_body
-from .content import check_coverage, check_flags, check_frames, check_noise, check_zeros
-from .divergence import check_divergence
+from .content import are_profiles, check_coverage, check_flags, check_frames, check_noise, check_zeros
+from .divergence import check_divergence, check_out_of_plane
 from .holes import check_holes
 from .outliers import check_outliers, find_outliers
 from .rasters import Rasters
-from .time_resolution import check_time_resolution
+from .time_resolution import check_phases, check_time_resolution, follows_the_flow
 from .time_scale import check_time_scale
+from .turbulence import check_stresses
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +81,36 @@ def check_observations(
         noise = float(np.nan_to_num(estimate))
         inside = inside_any(walls, observations.points)
         outliers = find_outliers(observations, walls, inside, noise, settings.outlier_threshold)
-        findings += check_frames(observations, settings) + check_flags(observations)
+        findings += check_frames(observations) + check_flags(observations)
         findings += check_zeros(observations, inside)
         findings += [check_noise(observations, estimate), check_outliers(outliers, settings)]
         findings += [check_body(observations, wall, number, outliers) for number, wall in enumerate(walls, 1)]
-        rasters = Rasters(observations, outliers | inside, noise)
-        if "divergence" in equations.checks:
-            findings.append(check_divergence(rasters))
-        if scaled:
-            findings += check_holes(rasters, walls)
-        if len(observations.times) > 1:
-            findings.append(check_time_resolution(rasters, walls, settings.steady))
-            if scaled and "time_scale" in equations.checks and findings[-1].level != "refused":
-                findings += check_time_scale(rasters, equations.viscosity)
+        findings += check_stresses(observations, outliers | inside)
+        findings += _check_fields(
+            Rasters(observations, outliers | inside, noise), walls, equations, settings, scaled
+        )
     return Assessment(observations, settings, waived(findings, settings.waive), outliers, inside, noise)
+
+
+def _check_fields(
+    rasters: Rasters, walls: Sequence[Wall], equations: Equations, settings: DataSettings, scaled: bool
+) -> list[Finding]:
+    """These checks compare neighbours in space and in time."""
+    observations, findings = rasters.observations, []
+    profiles = are_profiles(observations)
+    if profiles:
+        message = "Divergence and holes were not checked: the vectors lie on a few lines, far apart."
+        findings.append(Finding("divergence", "untested", message))
+    elif "divergence" in equations.checks:
+        findings.append(check_divergence(rasters, settings.symmetry_axis if scaled else None))
+    findings += check_out_of_plane(observations, any(finding.level == "warning" for finding in findings))
+    planar = all(finding.level != "warning" for finding in findings)
+    if scaled and not profiles:
+        findings += check_holes(rasters, walls)
+    if scaled and observations.space.period:
+        findings.append(check_phases(observations.times, observations.space.period))
+    if follows_the_flow(observations):
+        findings.append(check_time_resolution(rasters, walls))
+        if scaled and "time_scale" in equations.checks and findings[-1].level != "refused":
+            findings += check_time_scale(rasters, equations.viscosity, planar)
+    return findings

@@ -7,12 +7,13 @@ from ...geometry.space import norm
 from ...wording import format_time
 from ..findings import Finding, Level
 from ..observations import Observations
-from ..settings import DataSettings
+from ..stencils import nearest, search_tree
 
 FEWEST_VECTORS = 16
 LONG_GAP = 4.5  # frame intervals
 MUCH_NOISE = 0.15  # of the typical speed
 LEAST_SIGNAL = 4.5  # in pure noise, one vector in a thousand reaches 3.7 standard deviations
+ON_A_LINE = 0.1  # the width of a group of points, over its length
 MANY_ZEROS = 0.05  # more than the walls of a mesh hold
 
 
@@ -30,14 +31,26 @@ def check_coverage(observations: Observations) -> Finding:
     return Finding("content", "ok", f"{count:,} valid vectors cover an area.")
 
 
-def check_frames(observations: Observations, settings: DataSettings) -> list[Finding]:
+def are_profiles(observations: Observations) -> bool:
+    """Profiles are a few lines of points, so far apart that most points have neighbours only on their own."""
+    places = observations.frame(0).places
+    if observations.sampling.pooled or len(places) < FEWEST_VECTORS:
+        return False
+    places = places / np.ptp(observations.bounds[:, 1:], axis=0)
+    count = max(6, int(np.sqrt(len(places)) / 2))
+    around = places[nearest(search_tree(places), places[:: 1 + len(places) // 200], count)[1]]
+    length, width = np.linalg.svd(around - around.mean(axis=1, keepdims=True), compute_uv=False).T
+    return bool(np.mean(width < ON_A_LINE * length) > 0.5)
+
+
+def check_frames(observations: Observations) -> list[Finding]:
     steps = np.diff(observations.times)
-    if settings.steady:
+    if not observations.space.clock or observations.space.period:
         return []
     if not len(steps):
         message = (
             "One frame does not show acceleration, which pressure depends on; give a sequence, "
-            "or set data.steady = true if the flow is steady."
+            "or set data.steady = true for a steady or a mean flow."
         )
         return [Finding("frames", "refused", message)]
     gap = float(steps.max() / np.median(steps))

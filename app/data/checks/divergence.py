@@ -2,59 +2,133 @@
 
 import numpy as np
 
-from ..findings import Finding, grade
+from ...arrays import Array
+from ...geometry.space import norm
+from ..findings import Finding, Level
+from ..observations import Observations
 from .rasters import Rasters
 
+NAME = "divergence"
 WIDTHS = (1.0, 2.0, 4.0)
 FEWEST_CELLS = 30
 # Divergence over the norm of the gradient: 0.41 in a plane through isotropic turbulence, 0.71 in pure noise.
-WARNING, REFUSAL = 0.2, 0.4
+WARNING = 0.2
+PROPORTIONAL = 0.95  # -∂u/∂x and ∂v/∂y correlate this well if only their scales differ
+SOME_W, MUCH_W = 0.03, 0.25  # of the speed in the plane
 
 
-def check_divergence(rasters: Rasters) -> Finding:
-    """It is judged at the scale where it is least, since noise and thin layers add to it at fine scales."""
-    frames = [run[len(run) // 2] for run in rasters.runs()]
-    measured = []
-    for width in WIDTHS:
-        slopes = [
-            [rasters.filtered(frame.velocity, width, **{axis: 1})[:, frame.clear(width)] for frame in frames]
-            for axis in "xy"
-        ]
-        (ux, vx), (uy, vy) = (np.concatenate(parts, axis=1) for parts in slopes)
-        if len(ux) < FEWEST_CELLS * width:
-            continue
+class Slopes:
+    """These are the filtered gradients at the cells that are clear of holes. Lengths are in cells."""
+
+    def __init__(self, columns: Array, width: float, floor: float) -> None:
+        self.columns, self.width = columns, width
+        self.ux, self.uy, self.vx, self.vy, self.v, self.y = columns
+        self.floor = floor  # the mean square slope that noise alone would give
+
+    def share(self, term: Array, noise: float = 0.0) -> float:
+        """The term's size is given as a share of the gradient's, less this share of the noise."""
+        squares = self.ux**2 + self.uy**2 + self.vx**2 + self.vy**2
         # A few steep cells, at a wall or an unmasked body, must not outvote the rest.
-        norm = ux**2 + uy**2 + vx**2 + vy**2
-        weights = 1 / (norm + 4 * norm.mean() + 1e-12)
-        # What noise alone would give, and at least a change in speed of 1% over ten filter widths.
-        floor = max(rasters.filtered_noise(width), 1e-3) ** 2 / width**2
-        whole = np.average(norm, weights=weights) + 8 * floor
-        excess = max(np.average((ux + vy) ** 2, weights=weights) - floor / 4, 0.0)
-        flipped, swapped = (np.average(other**2, weights=weights) for other in (ux - vy, vx + uy))
-        measured.append(np.sqrt(np.array([excess, flipped, swapped]) / whole))
-    if not measured:
+        weights = 1 / (squares + 4 * squares.mean() + 1e-12)
+        excess = max(np.average(term**2, weights=weights) - noise * self.floor, 0.0)
+        return float(np.sqrt(excess / (np.average(squares, weights=weights) + 8 * self.floor)))
+
+    def spreading(self, axis: float | None) -> Array:
+        """What v adds to the divergence is ∂v/∂y, and about an axis also v/r, which tends to ∂v/∂y on it."""
+        if axis is None:
+            return self.vy
+        radius = self.y - axis
+        return self.vy + np.divide(self.v, radius, out=self.vy.copy(), where=np.abs(radius) > self.width)
+
+    def divergence(self, axis: float | None) -> float:
+        return self.share(self.ux + self.spreading(axis), noise=0.25)
+
+    def best_axis(self) -> float:
+        """The axis that leaves the least divergence may lie in the view, or up to its height beyond."""
+        few = Slopes(self.columns[:, :: 1 + len(self.y) // 4000], self.width, self.floor)
+        axis, reach = (self.y.min() + self.y.max()) / 2, 1.5 * np.ptp(self.y)
+        for _ in range(3):
+            trials = axis + np.linspace(-reach, reach, 61)
+            axis, reach = min(trials, key=lambda trial: few.share(few.ux + few.spreading(trial))), reach / 20
+        return float(axis)
+
+
+def out_of_plane_share(observations: Observations) -> float:
+    """The mean |w| is given as a share of the mean speed in the plane. It is zero if w was not measured."""
+    if "w" not in observations.names:
+        return 0.0
+    sample = observations.sample(200_000)
+    known = np.isfinite(sample["w"])
+    return float(np.abs(sample["w"][known]).sum() / (norm(sample.velocity[known]).sum() or 1))
+
+
+def check_out_of_plane(observations: Observations, divergent: bool) -> list[Finding]:
+    """Even a little w matters where the divergence shows that it changes across the plane."""
+    if "w" not in observations.names:
+        return []
+    share = out_of_plane_share(observations)
+    level: Level = "warning" if share > (SOME_W if divergent else MUCH_W) else "ok"
+    consequence = "; this is a slice of a 3-D flow, and the pressure misses what w carries" * (level != "ok")
+    message = f"Out-of-plane speed is {share:.0%} of in-plane speed{consequence}."
+    return [Finding("out_of_plane", level, message, share)]
+
+
+def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> Finding:
+    """It is judged at the scale where it is least, since noise and thin layers add to it at fine scales."""
+    scales = [
+        slopes for width in WIDTHS if len((slopes := _slopes(rasters, width)).y) >= FEWEST_CELLS * width
+    ]
+    if not scales:
+        return Finding(NAME, "untested", "Divergence was not checked: no patch of the field is whole enough.")
+    axis = None if symmetry_axis is None else symmetry_axis / rasters.cell
+    slopes = min(scales, key=lambda slopes: slopes.divergence(axis))
+    ux, spreading, ratio = slopes.ux, slopes.spreading(axis), slopes.divergence(axis)
+
+    def verdict(level: Level, explanation: str = "") -> Finding:
         return Finding(
-            "divergence", "untested", "Divergence was not checked: no patch of the field is whole enough."
+            NAME, level, f"Divergence is {ratio:.0%} of the velocity gradient{explanation}.", ratio
         )
 
-    ratio, flipped, swapped = map(float, min(measured, key=lambda ratios: ratios[0]))
-    figure = f"Divergence is {ratio:.0%} of the velocity gradient"
-    if (ratio > WARNING / 4 and flipped < ratio / 3) or (ratio > WARNING and flipped < ratio / 1.5):
-        message = (
-            f"{figure}, and {flipped:.0%} with one component reversed: v seems to point against y "
-            "(or u against x); set data.flip_v = true, or undo it if it is set."
+    if ratio <= WARNING / 4:
+        return verdict("ok")
+    # A third component can mimic a mistake, so where one was measured only plain evidence refuses.
+    doubtful = ratio > WARNING and out_of_plane_share(rasters.observations) < SOME_W
+    flipped, swapped = slopes.share(ux - spreading), slopes.share(slopes.vx + slopes.uy)
+    if flipped < ratio / 3 or (doubtful and flipped < ratio / 1.5):
+        return verdict(
+            "refused",
+            f", and {flipped:.0%} with one component reversed: v seems to point against y "
+            "(or u against x); set data.flip_v = true, or undo it if it is set",
         )
-        return Finding("divergence", "refused", message, ratio)
-    if ratio > WARNING and swapped < ratio / 3:
-        message = (
-            f"{figure}, and {swapped:.0%} if u and v change places; "
-            "check data.columns, or data.axes for a square grid."
+    if (left := slopes.divergence(best := slopes.best_axis())) < ratio / 3:
+        place = np.round(best * rasters.cell, 1 - int(np.floor(np.log10(rasters.cell)))) + 0
+        return verdict(
+            "warning",
+            f", and {left:.0%} if the flow is axisymmetric about y = {place:g}; "
+            "if it is, set data.symmetry_axis to the y of its axis",
         )
-        return Finding("divergence", "refused", message, ratio)
-    level = grade(ratio, WARNING, REFUSAL)
-    consequence = {
-        "ok": "",
-        "warning": "; out-of-plane motion or unresolved detail will bias the pressure",
-        "refused": "; the flow is not planar (strong out-of-plane motion), or x and y are scaled differently",
-    }
-    return Finding("divergence", level, f"{figure}{consequence[level]}.", ratio)
+    if ratio <= WARNING:
+        return verdict("ok")
+    if swapped < ratio / 3:
+        fix = "check data.columns, or data.axes for a square grid"
+        return verdict("refused", f", and {swapped:.0%} if u and v change places; {fix}")
+    if doubtful and -ux @ spreading > PROPORTIONAL * norm(ux) * norm(spreading):
+        return verdict(
+            "refused",
+            f", and ∂u/∂x is everywhere {norm(ux) / norm(spreading):.2g} times what ∂v/∂y balances: x and y, "
+            "or u and v, seem to be scaled differently; check their units and calibration",
+        )
+    cause = "the flow is not planar" if axis is None else "the flow is not symmetric about data.symmetry_axis"
+    return verdict("warning", f": {cause}, and its out-of-plane motion will bias the pressure")
+
+
+def _slopes(rasters: Rasters, width: float) -> Slopes:
+    columns = []
+    for frame in (run[len(run) // 2] for run in rasters.runs()):
+        (ux, vx), (uy, vy) = (rasters.filtered(frame.velocity, width, **{axis: 1}) for axis in "xy")
+        y = np.broadcast_to(rasters.y[:, None] / rasters.cell, ux.shape)
+        images = np.array([ux, uy, vx, vy, rasters.filtered(frame.velocity[1], width), y])
+        columns.append(images[:, frame.clear(width)])
+    # The floor is at least a change in speed of 1% over ten filter widths.
+    floor = max(rasters.filtered_noise(width), 1e-3) ** 2 / width**2
+    return Slopes(np.hstack(columns), width, floor)

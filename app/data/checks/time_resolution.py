@@ -5,8 +5,10 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
+from ...arrays import Array
 from ...geometry import Wall
 from ..findings import Finding, Level, grade
+from ..observations import Observations
 from .rasters import Raster, Rasters
 
 NAME = "time_resolution"
@@ -16,17 +18,35 @@ LIMITS = (0.7, 0.25)  # for a warning and a refusal
 PATTERN_LIMITS = (0.8, 0.55)
 FEWEST_TO_REFUSE = 5  # frames, on the evidence of fluctuations alone
 FEWEST_PER_PERIOD = 4
+PHASE_GAPS = (1 / 8, 1 / FEWEST_PER_PERIOD)  # shares of a cycle, for a warning and a refusal
+AVERAGE = "set data.average = true for the mean flow and its stresses"
 # Changes below these shares of the spatial variation, or of the speed, leave the flow as good as steady.
 OF_VARIATION, OF_SPEED = 0.1, 0.02
 
 
-def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool) -> Finding:
+def check_phases(times: Array, period: float) -> Finding:
+    """The frames of a periodic flow may come from any cycles, but together they must cover one."""
+    phases = np.sort(times / period % 1)
+    gap = round(float(np.diff(phases, append=phases[0] + 1).max()), 3)
+    level = grade(gap, *PHASE_GAPS)
+    fix = "; give frames from all of it, or check data.period and the times" * (level != "ok")
+    return Finding("phases", level, f"The longest gap between frames is {gap:.0%} of the cycle{fix}.", gap)
+
+
+def follows_the_flow(observations: Observations) -> bool:
+    """Successive frames of a periodic flow cannot be compared if they come from different cycles."""
+    steps, period = np.diff(observations.times), observations.space.period
+    return len(steps) > 0 and (not period or np.median(steps) <= period / FEWEST_PER_PERIOD)
+
+
+def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall]) -> Finding:
+    steady = not rasters.observations.space.clock
     frequency = max((frequency for body in bodies for frequency in body.frequencies), default=0.0)
     cycles = frequency * float(np.median(np.diff(rasters.observations.times)))
     if cycles * FEWEST_PER_PERIOD > 1.01 and not steady:
         message = (
             f"There are {1 / cycles:.2g} frames in a period of the body's motion, too few to follow it; "
-            "record faster, or check the frequency and data.frame_interval."
+            "record faster, check the frequency and data.frame_interval, or set data.period."
         )
         return Finding(NAME, "refused", message, 1 / cycles)
 
@@ -53,7 +73,7 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool
     if steady:
         share = float(np.sqrt(any_frame))
         level: Level = "warning" if any_frame > negligible else "ok"
-        fix = "; data.steady leaves out the stresses of these fluctuations" * (level == "warning")
+        fix = f"; data.steady leaves out these fluctuations, so {AVERAGE}" * (level == "warning")
         return Finding(NAME, level, f"Frames differ by {share:.1%} of the typical speed{fix}.", share)
     if any_frame == 0:
         message = (
@@ -79,8 +99,7 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool
     consequence = {
         "ok": "",
         "warning": "; fast changes are poorly resolved, so record faster if you can",
-        "refused": "; they are too far apart to show acceleration, so record faster, "
-        "or set data.steady = true for the mean flow",
+        "refused": f"; they are too far apart to show acceleration, so record faster, or {AVERAGE}",
     }
     return Finding(
         NAME, level, f"Successive frames correlate by {correlation:.2f}{consequence[level]}.", correlation

@@ -19,6 +19,7 @@ STRIDES = (1, 4)  # closely spaced, noisy frames show their change only over sev
 FEWEST_PATCHES = 12  # independent ones, each a filter across
 CONVINCING, CONCLUSIVE = 0.6, 0.9  # shares of the change that the equation explains
 WARNING, REFUSAL = 1.15, 1.45
+REFUSAL_IN_A_SLICE = 3.0  # in a 3-D flow, vortices also stretch and cross the plane
 TOO_VISCOUS = 3.0
 
 
@@ -37,7 +38,7 @@ class Fit:
         return max(self.factor, self.explained / self.factor, 1.0)
 
 
-def check_time_scale(rasters: Rasters, viscosity: float) -> list[Finding]:
+def check_time_scale(rasters: Rasters, viscosity: float, planar: bool = True) -> list[Finding]:
     """The times are tested against the moving vortices, or failing those against their decay."""
     advection = diffusion = Fit()
     for stride in STRIDES:
@@ -50,7 +51,7 @@ def check_time_scale(rasters: Rasters, viscosity: float) -> list[Finding]:
 
     stated = viscosity / (rasters.cell * rasters.observations.speed)
     if advection.explained > CONVINCING:
-        finding = _advection_finding(advection)
+        finding = _advection_finding(advection, planar)
         if finding.level != "ok" or stated <= TOO_VISCOUS * advection.most_viscosity:
             return [finding]
         excess = stated / advection.most_viscosity
@@ -69,11 +70,11 @@ def check_time_scale(rasters: Rasters, viscosity: float) -> list[Finding]:
     return [Finding(NAME, "untested", message)]
 
 
-def _advection_finding(fit: Fit) -> Finding:
+def _advection_finding(fit: Fit, planar: bool) -> Finding:
     if fit.factor <= 0:
         message = "Vortices move against the vectors; check the order of the frames and the signs of u and v."
         return Finding(NAME, "refused", message, fit.factor)
-    level = grade(fit.mismatch, WARNING, REFUSAL)
+    level = grade(fit.mismatch, WARNING, REFUSAL if planar else REFUSAL_IN_A_SLICE)
     fix = (
         f"; time and velocity scales disagree, so multiply data.frame_interval (or the times) by about "
         f"{fit.factor:.2g}, or check the units of length and velocity"

@@ -1,77 +1,63 @@
-"""A column's label gives its name and its unit, and the name says what the column holds."""
+"""Each column is given its role by its label, or by the settings."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import filterfalse
+from typing import Any
 
 from ...errors import InputError
 from ...schema import unknown_name
-from ..quantities import QUANTITIES, ROLES, TABLE, Quantity
-from ..settings import Columns
-
-# These say what looks like a unit, not what it is worth. U+FFFD is a byte that did not decode.
-PREFIX = r"(?:[kdcmnuµμ\ufffd]|milli|centi|micro)?"
-LENGTH = rf"{PREFIX}(?:m|meters?|metres?)|microns?|in|inch|inches|ft|feet|yd|px|pix|pixels?"
-TIME = rf"{PREFIX}(?:s|secs?|seconds?)"
-PER = r"(?: ?/ ?|_|[ _]per[ _]|p)"
-SPEED = rf"knots?|(?:{LENGTH})(?:{PER}(?:{TIME}|min|h|frame|dt)|[ .*·_]?s(?:\^|\*\*)?(?:-1|⁻¹))"
-UNIT = re.compile(rf"{SPEED}|{LENGTH}|{TIME}|[hkm]?pa|m?bar|psi|deg|degrees?|°|rad|radians?", re.I)
-NO_UNIT = ("", "-", "1")
-PIXELS = re.compile(r"\b(px|pix|pixels?)\b", re.I)
-
-BRACKETS = re.compile(r"\[(?![ijk]\])([^\]]*)\]|\(([^)]*)\)")
-# In `velocity_s`, which PIVpy writes for v, the s is no unit.
-BARE_UNIT = re.compile(
-    r"(?!velocity_s$)"
-    rf"([^/]+?)[ _/,]+(?:in )?({UNIT.pattern}|(?<=/)min|(?<=time[_ ])min|(?<=t/)h|(?<=time[_/ ])h)",
-    re.I,
+from ..quantities import (
+    DEVIATION,
+    POSITION,
+    QUANTITIES,
+    ROLES,
+    STATISTICS,
+    STRESS,
+    VELOCITY,
+    Quantity,
 )
-DECORATION = re.compile(r"_(test|train|star|true|ref|exact|data)$|/.+|\*$", re.I)
-# Other marks make another quantity: u' is a fluctuation, |V| a speed, u^2 a square and u+ in wall units.
-SEPARATORS = re.compile(r"[\s_\-.,:;/?\[\]<>⟨⟩{}$]")
+from ..settings import Columns, DataSettings
+from .labels import PIXELS, SPEED, TIME, UNIT, is_decorated, is_mean, role_of, split_label
+
 # Without the other component, these are more likely a reference speed or a gradient.
 NEVER_ALONE = ("u0", "u1", "ux", "uy", "vx", "vy")
+RANKS = {name: rank for rank, name in enumerate(ROLES)}
+# These mark a stress that is weighted by the density, in wall units, or multiplied by a number.
+FACTOR = re.compile(r"^(rho|ρ|\d+)[*·x×]?|(\+|plus|[*x×]\d.*)$")
 
 
-@lru_cache(maxsize=4096)
-def split_label(label: str) -> tuple[str, str | None]:
-    """Labels such as `U [m/s]`, `X mm`, `u_test` or `x/c` give a plain name and perhaps a unit."""
-    name, unit = _without_unit(label)
-    return SEPARATORS.sub("", DECORATION.sub("", name).lower()), unit
-
-
-def _without_unit(label: str) -> tuple[str, str | None]:
-    label = label.partition("@")[0].strip()
-    notes = [(square or round_).strip() for square, round_ in BRACKETS.findall(label)]
-    name = BRACKETS.sub("", label).strip(" /")
-    if bare := BARE_UNIT.fullmatch(name):
-        name = bare[1]
-        notes.insert(0, re.sub(r"(?<=[mxlnt])(_per_|_|p)(?=m?s$|sec$|frame$)", "/", bare[2], flags=re.I))
-    # Beside a unit, another note belongs to the name, as in `u (rms) [m/s]`.
-    units = [note for note in notes if UNIT.fullmatch(note)] or notes[-1:]
-    name += "".join(note for note in notes if note not in units)
-    return name, units[-1] if units and units[-1] not in NO_UNIT else None
-
-
-def role_of(label: str) -> str | None:
-    return ROLES.get(split_label(label)[0])
-
-
-def find_columns(labels: Sequence[str], named: Columns, needed: Sequence[str] = ()) -> dict[str, int]:
+def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence[str] = ()) -> dict[str, int]:
     """Each role gets its position among `labels`. Names from the settings come first.
 
-    Whoever needs velocities is reading observations, and is not given the pressure.
+    Whoever needs velocities is reading observations, which have statistics and are not given the pressure.
     """
-    unwanted = ["p"] if "u" in needed else []
+    named, observing = settings.columns, {"u", "v"} <= set(needed)
+    unwanted = ["p", "cp"] if "u" in needed else []
+    if not observing:
+        unwanted += STATISTICS
+    elif not settings.use_stresses:
+        unwanted += STRESS.roles + DEVIATION.roles
     found = {role: _locate(role, name, labels) for role, name in named if name and role not in unwanted}
     ignored = _gradients(labels) | _repeated_coordinates(labels)
     known = {index: label for index, label in enumerate(labels) if role_of(label) and index not in ignored}
-    for quantity in TABLE:
-        if len(quantity.roles) > 1:
-            found |= _find_vector(quantity, known, found)
-        elif (role := quantity.components) not in (*found, *unwanted):
-            found |= _find_scalar(role, {i: known[i] for i in known if i not in found.values()}, labels)
+    wants_mean = settings.steady and not settings.average
+    for quantity in (POSITION, VELOCITY):
+        found |= _find_vector(quantity, known, found, wants_mean)
+
+    # A solver may write its running statistics beside the instantaneous field. They go with the mean.
+    has_mean = any(is_mean(label) and role_of(label) == "v" for label in known.values())
+    if has_mean and "u" in found and not is_mean(labels[found["u"]]):
+        unwanted += STATISTICS
+    components = {role: role_of(labels[found[role]]) for role in VELOCITY.roles if role in found}
+    for role in QUANTITIES:
+        if role not in (*POSITION.roles, *VELOCITY.roles, *found, *unwanted):
+            own = _in_file(role, components)
+            free = {i: known[i] for i in known if role_of(known[i]) == own and i not in found.values()}
+            found |= _find_scalar(role, free, labels, wants_mean)
+    if "uv" not in (*found, *unwanted):
+        _refuse_scaled_stresses(labels)
     if named.frame is not None and named.t is None:
         found.pop("t", None)
     if missing := [role for role in needed if role not in found]:
@@ -83,19 +69,41 @@ def find_columns(labels: Sequence[str], named: Columns, needed: Sequence[str] = 
     return found
 
 
-def _find_scalar(role: str, known: dict[int, str], labels: Sequence[str]) -> dict[str, int]:
-    names = [name for spelling in QUANTITIES[role].spellings for name in spelling]
-    ranked = sorted(
-        ((*_preference(label), names.index(split_label(label)[0]), label[:1].isupper()), index)
-        for index, label in known.items()
-        if role_of(label) == role and not _is_temperature(label, labels)
-    )
+def _in_file(role: str, components: dict[str, str | None]) -> str:
+    """Statistics follow the velocity: where v is the file's w, as in an x-z slice, uv is the file's uw."""
+    if role not in STATISTICS:
+        return role
+    taken = {name: own for name, own in components.items() if own in VELOCITY.roles}
+    left = iter(own for own in VELOCITY.roles if own not in taken.values())
+    letters = {name: taken.get(name) or next(left) for name in VELOCITY.roles}
+    renamed = role.translate(str.maketrans(letters))
+    return "".join(sorted(renamed)) if role in STRESS.roles else renamed
+
+
+def _refuse_scaled_stresses(labels: Sequence[str]) -> None:
+    for label in labels:
+        name = split_label(label)[0]
+        if name not in ROLES and ROLES.get(FACTOR.sub("", name)) == "uv":
+            raise InputError(
+                f"'{label[:40]}' is a stress times a density or another factor; give plain covariances of "
+                "the velocity as uu, vv and uv, or set data.use_stresses = false"
+            )
+
+
+def _find_scalar(role: str, known: dict[int, str], labels: Sequence[str], wants_mean: bool) -> dict[str, int]:
+    def rank(label: str) -> tuple[Any, ...]:
+        telling = RANKS[split_label(label)[0]]
+        return is_mean(label) != wants_mean, _preference(label), telling, label[:1].isupper()
+
+    ranked = sorted((rank(label), i) for i, label in known.items() if not _is_temperature(label, labels))
     if len(ranked) > 1 and ranked[0][0] == ranked[1][0] and role in Columns.model_fields:
         raise _rivals([role], [known[ranked[0][1]]], [known[ranked[1][1]]])
     return {role: ranked[0][1]} if ranked else {}
 
 
-def _find_vector(quantity: Quantity, known: dict[int, str], found: dict[str, int]) -> dict[str, int]:
+def _find_vector(
+    quantity: Quantity, known: dict[int, str], found: dict[str, int], wants_mean: bool
+) -> dict[str, int]:
     """The components that the settings leave open all come from the one set of names that fits best."""
     roles = quantity.roles
     in_plane = [role for role in roles[:2] if role not in found]
@@ -112,7 +120,9 @@ def _find_vector(quantity: Quantity, known: dict[int, str], found: dict[str, int
             continue
         if alone and split_label(known[present[0]])[0] in NEVER_ALONE:
             continue
-        ranked.append(((alone, named.isdisjoint(indices), _preference(known[free[0]])), members))
+        label = known[free[0]]
+        fit = alone, named.isdisjoint(indices), is_mean(label) != wants_mean, _preference(label)
+        ranked.append((fit, members))
     if not ranked:
         return {}
     ranked.sort(key=lambda entry: entry[0])
@@ -128,8 +138,8 @@ def _find_vector(quantity: Quantity, known: dict[int, str], found: dict[str, int
 
 def _name_sets(quantity: Quantity, known: dict[int, str]) -> list[list[int]]:
     """A set of columns is spelled alike. Case and kind of unit part them only where a name comes twice."""
-    sets = []
-    for spelling in quantity.spellings:
+    sets, names = [], {split_label(label)[0] for label in known.values()}
+    for spelling in filterfalse(names.isdisjoint, quantity.spellings):
         indices = [index for index, label in known.items() if split_label(label)[0] in spelling]
         repeated = len({role_of(known[index]) for index in indices}) < len(indices)
         styles = defaultdict(list)
@@ -153,7 +163,7 @@ def _preference(label: str) -> tuple[bool, int]:
     calibration = (
         2 if unit is None else 1 if PIXELS.search(unit) else 0 if re.fullmatch(fitting, unit, re.I) else 3
     )
-    return bool(DECORATION.search(_without_unit(label)[0])), calibration
+    return is_decorated(label), calibration
 
 
 def _gradients(labels: Sequence[str]) -> set[int]:

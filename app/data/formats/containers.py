@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -15,21 +15,16 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
-from .columns import role_of
-from .opening import (
-    MAX_VECTORS,
-    decoding,
-    require_within,
-)
+from .labels import role_of
 from .table import Dialect, Table
 from .variables import Variable, holds_velocity, stated_unit, tabulate
 
 
-def read_npz(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
-    with decoding("an NPZ file"), zipfile.ZipFile(path) as archive:
+def read_npz(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
+    with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.namelist() if member.endswith(".npy")]
         variables = {member.removesuffix(".npy"): _npz_variable(archive, member) for member in members}
-        return [tabulate(variables, settings, needed, Dialect("NPZ"))]
+        yield from tabulate(variables, settings, needed, Dialect("NPZ"))
 
 
 def _npz_variable(archive: zipfile.ZipFile, member: str) -> Variable:
@@ -58,14 +53,18 @@ def _require_numbers(name: str, dtype: np.dtype) -> None:
         raise InputError(f"'{name}' does not hold real numbers")
 
 
-def read_netcdf(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+def read_netcdf(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     """The file is opened with netCDF4, which starts and opens each file several times faster than xarray."""
     import netCDF4
 
-    with decoding("a NetCDF file"), netCDF4.Dataset(path.resolve()) as dataset:
+    with netCDF4.Dataset(path.resolve()) as dataset:
         variables = {
             name: Variable(
-                array.shape, partial(array.__getitem__, ...), stated_unit(vars(array)), array.dimensions
+                array.shape,
+                partial(array.__getitem__, ...),
+                stated_unit(vars(array)),
+                array.dimensions,
+                array.__getitem__,
             )
             for name, array in dataset.variables.items()
         }
@@ -73,7 +72,7 @@ def read_netcdf(path: Path, settings: DataSettings, needed: Sequence[str]) -> li
             from scipy.io import netcdf_file
 
             netcdf_file(path).close()  # fails on a truncated file, whose end netCDF4 would read as zeros
-        return [_tabulate_dataset(variables, vars(dataset), settings, needed, Dialect("NetCDF"))]
+        yield from _tabulate_dataset(variables, vars(dataset), settings, needed, Dialect("NetCDF"))
 
 
 def _tabulate_dataset(
@@ -82,7 +81,7 @@ def _tabulate_dataset(
     settings: DataSettings,
     needed: Sequence[str],
     dialect: Dialect,
-) -> Table:
+) -> Iterator[Table]:
     """A dataset may also list its variables' units among its own attributes, as early PIVpy does."""
     units = attributes.get("units")
     if isinstance(units, list | tuple):
@@ -96,13 +95,14 @@ def _tabulate_dataset(
     return tabulate(variables, settings, needed, dialect)
 
 
-def read_hdf5(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+def read_hdf5(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     """Datasets may lie in any group. Numbered groups that each hold a velocity are frames."""
     import h5py
 
-    with decoding("an HDF5 file"), h5py.File(path, "r") as file:
+    with h5py.File(path, "r") as file:
         if "_NCProperties" in file.attrs:
-            return read_netcdf(path, settings, needed)
+            yield from read_netcdf(path, settings, needed)
+            return
         groups: dict[str, dict[str, Variable]] = defaultdict(dict)
 
         def add(name: str, item: Any) -> None:
@@ -115,10 +115,9 @@ def read_hdf5(path: Path, settings: DataSettings, needed: Sequence[str]) -> list
         file.visititems(add)
         frames = _frame_groups(groups, settings)
         shared = {name: one for group in groups if group not in frames for name, one in groups[group].items()}
+        shared = _short_names(shared, settings)
         if not frames:
-            return [tabulate(_short_names(shared, settings), settings, needed, Dialect("HDF5"))]
-
-        shared, tables, total = _short_names(shared, settings), [], 0
+            yield from tabulate(shared, settings, needed, Dialect("HDF5"))
         for place, (group, number) in enumerate(frames.items()):
             variables = {"frame": Variable.of(number)}
             for name, variable in shared.items():
@@ -126,22 +125,19 @@ def read_hdf5(path: Path, settings: DataSettings, needed: Sequence[str]) -> list
                     variable = replace(Variable.of(variable.load()[place]), unit=variable.unit)
                 variables[name] = variable
             variables |= _short_names(groups[group], settings)
-            tables.append(tabulate(variables, settings, needed, Dialect("HDF5")))
-            total += len(tables[-1].columns["x"])
-            require_within(total, MAX_VECTORS, "vectors")
-        return tables
+            yield from tabulate(variables, settings, needed, Dialect("HDF5"))
 
 
 def _hdf5_variable(dataset: Any) -> Variable:
-    def load() -> Array:
+    def load(index: tuple[slice, ...] = ()) -> Array:
         _require_numbers(dataset.name, dataset.dtype)
-        stored, attributes = dataset[()], dataset.attrs
+        stored, attributes = dataset[index], dataset.attrs
         values = np.ma.masked_where(np.isin(stored, attributes.get("_FillValue", ())), stored, copy=False)
         if "scale_factor" in attributes or "add_offset" in attributes:
             return values * attributes.get("scale_factor", 1.0) + attributes.get("add_offset", 0.0)
         return values
 
-    return Variable(dataset.shape or (), load, stated_unit(dataset.attrs))
+    return Variable(dataset.shape or (), load, stated_unit(dataset.attrs), part=load)
 
 
 def _time_attribute(group_name: str, group: Any) -> dict[str, Variable]:
@@ -181,7 +177,7 @@ def _short_names(variables: dict[str, Variable], settings: DataSettings) -> dict
     }
 
 
-def read_memory(data: Any, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+def read_memory(data: Any, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     """The data gives the tables that a file of the same arrays would. They may share memory with it."""
     import pandas as pd
     import xarray as xr
@@ -195,7 +191,7 @@ def read_memory(data: Any, settings: DataSettings, needed: Sequence[str]) -> lis
     else:
         kind, arrays = "arrays", data
     variables = {str(name): _variable(name, array) for name, array in arrays.items()}
-    return [_tabulate_dataset(variables, getattr(data, "attrs", {}), settings, needed, Dialect(kind))]
+    yield from _tabulate_dataset(variables, getattr(data, "attrs", {}), settings, needed, Dialect(kind))
 
 
 def _columns(frame: Any) -> dict[Any, Any]:
@@ -211,7 +207,8 @@ def _columns(frame: Any) -> dict[Any, Any]:
 def _variable(name: Any, array: Any) -> Variable:
     """Units come from an xarray's attributes or from a Pint quantity."""
     if hasattr(array, "dims"):  # it may be on disk still, and is loaded only if it is used
-        return Variable(array.shape, array.to_numpy, stated_unit(array.attrs), tuple(map(str, array.dims)))
+        unit, dimensions = stated_unit(array.attrs), tuple(map(str, array.dims))
+        return Variable(array.shape, array.to_numpy, unit, dimensions, lambda index: array[index].to_numpy())
     if hasattr(array, "magnitude"):
         return replace(Variable.of(array.magnitude), unit=f"{array.units:~C}")
     try:

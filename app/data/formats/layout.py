@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import InputError
-from .columns import NO_UNIT, UNIT, role_of, split_label
+from .labels import NO_UNIT, UNIT, role_of, split_label
 from .opening import (
     MAX_COLUMNS,
     open_text,
@@ -143,6 +143,7 @@ def _plausibility(sample: list[str], delimiter: str | None) -> float:
 
 def _split_header(line: str, delimiter: str | None, width: int) -> list[str]:
     line = DAVIS_10_TITLE.sub("", line.lstrip("#%!/ "))
+    line = re.sub(r"\(([UVW]), ?([UVW])\)", r"(\1\2)", line)  # Dantec leaves `Covar (U, V)` unquoted
     cuts = [split_cells(line, other) for other in (delimiter, *DELIMITERS)]
     cuts[1:1] = [re.findall(pattern, line) for pattern in LABEL_PATTERNS if len(line) < 200 * width]
     fitting = next((labels for labels in cuts if len(labels) == width), cuts[0])

@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -14,14 +14,14 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
-from .columns import role_of, split_label
+from .axes import TIME_LAST
+from .labels import role_of, split_label
 from .opening import (
     MAX_VECTORS,
-    decoding,
     require_within,
 )
 from .table import Dialect, Table
-from .variables import STACKED, TIME_LAST, Variable, tabulate
+from .variables import STACKED, Variable, tabulate
 
 Contents = dict[str, Variable | list[Variable]]  # a list is a cell array, with one frame in each cell
 
@@ -36,16 +36,16 @@ PIVLAB_VERSIONS = {
 }
 
 
-def read_mat(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+def read_mat(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     from scipy.io import matlab
 
-    with decoding("a MAT file"):
-        if matlab.matfile_version(str(path))[0] < 2:
-            return [_tabulate(_classic_contents(path, settings), settings, needed)]
-        import h5py
+    if matlab.matfile_version(str(path))[0] < 2:
+        yield from _tabulate(_classic_contents(path, settings), settings, needed)
+        return
+    import h5py
 
-        with h5py.File(path, "r") as file:
-            return [_tabulate(_hdf5_contents(file, settings), settings, needed)]
+    with h5py.File(path, "r") as file:
+        yield from _tabulate(_hdf5_contents(file, settings), settings, needed)
 
 
 def _is_wanted(name: str, settings: DataSettings) -> bool:
@@ -122,7 +122,7 @@ def _hdf5_variable(dataset: Any) -> Variable:
     return Variable(tuple(size for size in dataset.shape[::-1] if size != 1), lambda: dataset[()].T.squeeze())
 
 
-def _tabulate(contents: Contents, settings: DataSettings, needed: Sequence[str]) -> Table:
+def _tabulate(contents: Contents, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     dialect = MAT
     if contents.keys() & {"u_original", "typevector_filtered", "typevector_filt"}:
         dialect = PIVLAB

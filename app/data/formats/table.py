@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays import Array
-from .columns import split_label
+from .labels import split_label
 
 NUMBER = r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d{1,2})?"
 

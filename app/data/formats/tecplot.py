@@ -12,7 +12,8 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
-from .columns import find_columns, split_label
+from .columns import find_columns
+from .labels import split_label
 from .layout import (
     to_number,
 )
@@ -198,7 +199,7 @@ def read_tecplot(path: Path, settings: DataSettings, needed: Sequence[str]) -> l
         # Files that were joined end to end each list their variables.
         if listed := VARIABLES.search(COMMENT.sub("", heading)):
             labels = _labels(listed[1], units)
-            found = find_columns(labels, settings.columns, needed)
+            found = find_columns(labels, settings, needed)
         headings = _zone_headings(heading) or [{}] * (heading is header)
         if not labels or (heading is header and not numbers):
             raise InputError("no numbers below the Tecplot header")

@@ -13,7 +13,8 @@ from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
 from ..stencils import Grid
-from .columns import find_columns, role_of
+from .columns import find_columns
+from .labels import role_of
 from .layout import (
     LONGEST_LINE,
     Layout,
@@ -52,7 +53,7 @@ def read_text(path: Path, head: list[str], settings: DataSettings, needed: Seque
 
     groups = {}
     for time, indices in _columns_by_time(labels).items():
-        found = find_columns([labels[index] for index in indices], settings.columns, needed)
+        found = find_columns([labels[index] for index in indices], settings, needed)
         groups[time] = {role: indices[place] for role, place in found.items()}
     wanted = sorted({index for found in groups.values() for index in found.values()})
     loaded = dict(zip(wanted, _load(path, layout, wanted, dialect.rows(header)).T, strict=True))

@@ -1,6 +1,6 @@
 """Named arrays, gridded or scattered, are flattened into a table. Only those with a role are loaded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import prod
@@ -10,9 +10,11 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..quantities import FLAGS
+from ..quantities import STATISTICS
 from ..settings import DataSettings
-from .columns import find_columns, role_of, split_label
+from .axes import TIME_FIRST, aligned, axis_sizes, name_axes
+from .columns import find_columns
+from .labels import is_mean, role_of, split_label
 from .opening import MAX_VECTORS, require_within
 from .table import Dialect, Table
 
@@ -20,9 +22,7 @@ from .table import Dialect, Table
 STACKED = dict.fromkeys(["x", "xy", "points", "coordinates", "coords", "positions"], "xyz") | dict.fromkeys(
     ["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw"
 )
-# Orders of axes; n runs over scattered points. Where sizes leave a choice, the first that fits wins.
-TIME_FIRST = ("n", "yx", "xy", "tn", "nt", "tyx", "txy", "yxt", "xyt", "zyx", "xyz", "tzyx", "xyzt")
-TIME_LAST = ("n", "yx", "xy", "nt", "tn", "yxt", "xyt", "tyx", "txy", "yxz", "yxzt", "xyzt")
+BLOCK = 500_000  # vectors that are loaded at a time for an average
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ class Variable:
     load: Callable[[], Any]
     unit: str = ""
     dimensions: tuple[str, ...] | None = None
+    part: Callable[[tuple[slice, ...]], Any] | None = None  # loads a slice, if the source allows it
 
     @classmethod
     def of(cls, values: Any) -> Self:
         """The variable holds values that are in memory already."""
-        return cls(np.shape(values), lambda: values)
+        return cls(np.shape(values), lambda: values, part=getattr(values, "__getitem__", None))
 
 
 def stated_unit(attributes: Mapping[Any, Any]) -> str:
@@ -54,36 +55,59 @@ def tabulate(
     dialect: Dialect,
     orders: Sequence[str] = TIME_FIRST,
     header: str = "",
-) -> Table:
-    """The table holds the variables that have a role. Axes without names follow one of `orders`."""
+) -> Iterator[Table]:
+    """The variables that have a role make one table, or for an average one for each block of frames.
+
+    Axes without names follow one of `orders`.
+    """
     if "y" in needed:  # in one dimension, an axis of two or three holds no components
-        variables = _unstack(_without_meshgrids(variables, settings), settings)
+        variables = _without_summaries(_unstack(_without_meshgrids(variables, settings), settings), settings)
     # The order in which arrays were saved says nothing about them, unless the settings count on it.
     counted = any(isinstance(column, int) for _, column in settings.columns)
     names = list(variables) if counted else sorted(variables)
-    found = {role: names[index] for role, index in find_columns(names, settings.columns, needed).items()}
-    for name in found.values():
-        require_within(prod(variables[name].shape), MAX_VECTORS, f"values in '{name}'")
+    found = {role: names[index] for role, index in find_columns(names, settings, needed).items()}
+    chosen = {role: variables[name] for role, name in found.items()}
+    parts = {role: one.part for role, one in chosen.items() if settings.average and one.part and role != "t"}
+    whole = [role for role in found if role not in parts or not chosen[role].shape]
+    for role in whole:
+        require_within(prod(chosen[role].shape), MAX_VECTORS, f"values in '{found[role]}'")
 
-    arrays, labels, epoch = {}, {}, ""
-    for role, name in found.items():
-        values, unit = np.ma.asarray(variables[name].load()), variables[name].unit.strip("[] ")
+    arrays, units, epoch = {}, {role: variable.unit.strip("[] ") for role, variable in chosen.items()}, ""
+    for role in whole:
+        values = np.ma.asarray(chosen[role].load())
         if role == "t":
-            values, unit, epoch = _elapsed(values, unit)
-        if values.dtype.kind not in "biuf" or not values.size:
-            raise InputError(f"'{name}' does not hold real numbers")
-        arrays[role] = np.ma.filled(values.astype(np.float64, copy=False), np.nan)
-        labels[role] = f"{name} [{unit}]" if unit else name
+            values, units[role], epoch = _elapsed(values, units[role])
+        arrays[role] = _numbers(values, found[role])
+    labels = {role: f"{name} [{units[role]}]" if units[role] else name for role, name in found.items()}
 
-    dimensions = {role: own for role in found if (own := variables[found[role]].dimensions) is not None}
-    if len(dimensions) < len(arrays):
-        arrays = {role: array.squeeze() for role, array in arrays.items()}
-        dimensions = _name_axes({role: array.shape for role, array in arrays.items()}, orders, settings.axes)
-    arrays = _aligned(arrays, dimensions)
-    shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    require_within(prod(shape), MAX_VECTORS, "vectors")
-    columns = {role: np.broadcast_to(array, shape).ravel() for role, array in arrays.items()}
-    return replace(Table.of(columns, labels, dialect, header), epoch=epoch)
+    shapes = {role: arrays.get(role, variable).shape for role, variable in chosen.items()}
+    dimensions = {role: one.dimensions for role, one in chosen.items() if one.dimensions is not None}
+    if len(dimensions) < len(chosen):
+        dimensions = name_axes(shapes, orders, settings.axes)
+    sizes = axis_sizes(shapes, dimensions, settings.average)
+    clock, count = next(iter(sizes.items()), ("", 1))
+    coordinates = [role for role in ("t", "frame", "x", "y", "z") if clock in dimensions.get(role, ())]
+    if clock and not {"t", "frame"} & set(chosen) and (role_of(clock) in ("t", "frame") or not coordinates):
+        arrays["frame"], dimensions["frame"] = np.arange(count, dtype=float), (clock,)
+    timed = any(clock in dimensions.get(role, ()) for role in ("t", "frame"))
+    step = max(BLOCK * count // prod(sizes.values()), 1) if settings.average and timed else count
+    require_within(prod(sizes.values()) // count * min(step, count), MAX_VECTORS, "vectors")
+
+    for start in range(0, count, step):
+        block = {}
+        for role, own in dimensions.items():
+            index = tuple(slice(start, start + step) if name == clock else slice(None) for name in own)
+            values = arrays[role][index] if role in arrays else _numbers(parts[role](index), found[role])
+            block[role] = aligned(values, own, list(sizes))
+        columns = dict(zip(block, map(np.ravel, np.broadcast_arrays(*block.values())), strict=True))
+        yield replace(Table.of(columns, labels, dialect, header), epoch=epoch)
+
+
+def _numbers(loaded: Any, name: str) -> Array:
+    values = np.ma.asarray(loaded)
+    if values.dtype.kind not in "biuf" or not values.size:
+        raise InputError(f"'{name}' does not hold real numbers")
+    return np.ma.filled(values.astype(np.float64, copy=False), np.nan)
 
 
 def _elapsed(times: np.ma.MaskedArray, unit: str) -> tuple[np.ma.MaskedArray, str, str]:
@@ -106,6 +130,19 @@ def _without_meshgrids(variables: Mapping[str, Variable], settings: DataSettings
         if name.lower() in variables and prod(variables[name].shape) > prod(variables[name.lower()].shape)
     ]
     return {name: variable for name, variable in variables.items() if name not in meshes}
+
+
+def _without_summaries(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
+    """A mean or a statistic that is smaller than the velocity sums up the frames that lie beside it."""
+    named = {name for _, name in settings.columns}
+    sizes = {name: prod(variable.shape) for name, variable in variables.items()}
+    velocities = [name for name in variables if role_of(name) == "u"]
+    size = sizes.get(str(settings.columns.u)) or max((sizes[name] for name in velocities), default=0)
+    return {
+        name: variable
+        for name, variable in variables.items()
+        if name in named or sizes[name] >= size or not (is_mean(name) or role_of(name) in STATISTICS)
+    }
 
 
 def _unstack(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
@@ -144,62 +181,4 @@ def holds_velocity(name: str, settings: DataSettings) -> bool:
     """The array of this name is u, or holds u among its components."""
     if isinstance(settings.columns.u, str):
         return settings.columns.u.partition(":")[0] == name
-    return role_of(name) == "u" or STACKED.get(split_label(name)[0]) == "uvw"
-
-
-def _name_axes(
-    shapes: dict[str, tuple[int, ...]], orders: Sequence[str], stated: str | None
-) -> dict[str, tuple[str, ...]]:
-    """Axes without names are told apart by their sizes, or by the order that the settings state."""
-    field = next((shapes[role] for role in "uvp" if role in shapes), shapes["x"]) or (1,)
-    for order in [stated] if stated else orders:
-        if len(set(order)) == len(order) == len(field) and ("z" in shapes or "z" not in order):
-            sizes = {axis: size for axis, size in zip(order, field, strict=True) if size > 1}
-            fitting = {role: _fitting_axes(role, shape, sizes) for role, shape in shapes.items()}
-            if all(fitting.values()):
-                return {role: tuple(choices[0]) for role, choices in fitting.items()}
-    listed = ", ".join(f"{role} {shape}" for role, shape in shapes.items())
-    raise InputError(f"the shapes do not fit together: {listed}" + (" with data.axes" if stated else ""))
-
-
-def _fitting_axes(role: str, shape: tuple[int, ...], sizes: dict[str, int]) -> list[str]:
-    """An array may lie along all the axes, or along those that suit its role."""
-    everything = "".join(sizes)
-    choices = [everything]
-    if role in ("t", "frame"):
-        choices.append("t" if "t" in sizes else "")
-    if role in ("x", "y", "z", *FLAGS):
-        choices.append(everything.replace("t", ""))
-    if role in ("x", "y", "z"):
-        choices += [role, ""] if role == "z" else [role]
-    return [axes for axes in choices if shape == tuple(sizes.get(axis) for axis in axes)]
-
-
-def _aligned(arrays: dict[str, Array], dimensions: dict[str, tuple[str, ...]]) -> dict[str, Array]:
-    """Axes with names are matched by them, in whatever order each array has them."""
-    sizes: dict[str, int] = {}
-    for role, array in arrays.items():
-        for name, size in zip(dimensions[role], array.shape, strict=True):
-            if sizes.setdefault(name, size) != size:
-                raise InputError(
-                    f"the shapes do not fit together: '{name}' has {sizes[name]} and {size} values"
-                )
-    clocks = [name for name in sizes if sizes[name] > 1 and role_of(name) in ("t", "frame")]
-    if clocks and not {"t", "frame"} & set(arrays):
-        arrays["frame"], dimensions["frame"] = np.arange(sizes[clocks[0]]), (clocks[0],)
-    placed = {name for role in ("t", "frame", "x", "y", "z") for name in dimensions.get(role, ())}
-    if loose := [name for name, size in sizes.items() if size > 1 and name not in placed]:
-        raise InputError(
-            f"the dimension '{loose[0]}' has no coordinate that is t, x or y; keep one slice along it, "
-            "or name its coordinate in data.columns"
-        )
-    fullest = max(dimensions.values(), key=len)
-    order = list(dict.fromkeys([*dimensions.get("t", ()), *dimensions.get("frame", ()), *fullest, *sizes]))
-    aligned = {}
-    for role, array in arrays.items():
-        own = dimensions[role]
-        if len(set(own)) < len(own):
-            raise InputError(f"{role} uses the dimension '{own[-1]}' twice, so its axes cannot be told apart")
-        array = array.transpose([own.index(name) for name in order if name in own])
-        aligned[role] = array.reshape([sizes[name] if name in own else 1 for name in order])
-    return aligned
+    return "u" in (role_of(name), role_of(f"{name}:0")) or STACKED.get(split_label(name)[0]) == "uvw"

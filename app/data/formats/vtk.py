@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..settings import DataSettings
-from .columns import role_of, split_label
+from .labels import role_of, split_label
 from .opening import (
     MAX_FILES,
     MAX_VECTORS,
@@ -30,16 +30,15 @@ HEAD_BYTES = 2**16
 PIVLAB = Dialect("PIVlab", length_unit=r"PIVlab \[(\w+)/", velocity_unit=r"PIVlab \[([\w/]+)\]", y_down=True)
 
 
-def read_pvd(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+def read_pvd(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     """A collection lists files with their times, which replace any times in the files."""
-    with decoding("a VTK collection"):
-        steps: dict[float | None, list[Path]] = {}
-        for file, entry in _references(path):
-            steps.setdefault(float(entry["timestep"]) if entry.get("timestep") else None, []).append(file)
-        require_within(_declared_points(path), MAX_VECTORS, "points")
+    steps: dict[float | None, list[Path]] = {}
+    for file, entry in _references(path):
+        steps.setdefault(float(entry["timestep"]) if entry.get("timestep") else None, []).append(file)
+    sizes = [sum(_declared_points(file, (path.resolve(),)) for file in files) for files in steps.values()]
+    require_within(max(sizes, default=0) if settings.average else sum(sizes), MAX_VECTORS, "points")
     if not steps:
         raise InputError("the collection lists no files")
-    tables = []
     for time, files in steps.items():
         blocks = []
         for file in files:
@@ -49,15 +48,14 @@ def read_pvd(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[
                 raise InputError(f"{file.name}: {error}") from None
         if time is not None:
             blocks = [(mesh, {"t": Variable.of(time)}) for mesh, _ in blocks]
-        tables += _tables(blocks, settings, needed, Dialect("VTK"))
-    return tables
+        yield from _tables(blocks, settings, needed, Dialect("VTK"))
 
 
-def read_vtk(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
-    with decoding("a VTK file"):
-        require_within(_declared_points(path), MAX_VECTORS, "points")
+def read_vtk(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
+    require_within(_declared_points(path), MAX_VECTORS, "points")
     title = _head(path)[:200]
-    return _tables(_load(path), settings, needed, PIVLAB if "from PIVlab" in title else Dialect("VTK"), title)
+    dialect = PIVLAB if "from PIVlab" in title else Dialect("VTK")
+    yield from _tables(_load(path), settings, needed, dialect, title)
 
 
 def _head(path: Path) -> str:
@@ -124,7 +122,7 @@ def _blocks(mesh: Any, clock: dict[str, Variable]) -> Iterator[Block]:
 
 def _tables(
     blocks: list[Block], settings: DataSettings, needed: Sequence[str], dialect: Dialect, title: str = ""
-) -> list[Table]:
+) -> Iterator[Table]:
     """Blocks without a velocity are left out, and so are the boundary patches of a mesh."""
 
     def rank(mesh: Any) -> tuple[bool, int]:
@@ -132,11 +130,9 @@ def _tables(
         return has_velocity, mesh.GetCell(0).GetCellDimension() if mesh.n_cells else 0
 
     best = max(rank(mesh) for mesh, _ in blocks)
-    return [
-        tabulate(_variables(mesh, settings) | clock, settings, needed, dialect, ["n"], title)
-        for mesh, clock in blocks
-        if rank(mesh) == best
-    ]
+    for mesh, clock in blocks:
+        if rank(mesh) == best:
+            yield from tabulate(_variables(mesh, settings) | clock, settings, needed, dialect, ["n"], title)
 
 
 def _variables(mesh: Any, settings: DataSettings) -> dict[str, Variable]:

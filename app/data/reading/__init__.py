@@ -1,7 +1,7 @@
 """Reading turns the tables of any format into observations, in the units and axes of the results."""
 
 from .points import read_motion, read_points, read_vertices
-from .references import read_truth
+from .references import read_taps, read_truth
 from .sequence import missing_settings, read_observations, survey_observations
 from .sources import find_files, in_memory
 
@@ -12,6 +12,7 @@ __all__ = [
     "read_motion",
     "read_observations",
     "read_points",
+    "read_taps",
     "read_truth",
     "read_vertices",
     "survey_observations",

@@ -1,6 +1,5 @@
 """A table's valid vectors become a piece of the recording, in the units and axes of the results."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,16 +10,16 @@ from ...arrays import Array
 from ...errors import InputError
 from ..findings import Finding
 from ..formats.table import Table
-from ..quantities import FLAGS
-from ..settings import DataSettings
+from ..quantities import FLAGS, OBSERVED, PLANAR_STRESSES, STRESS
+from ..settings import Crop, DataSettings
+from .overlap import conflict_findings, repeats
+from .stresses import with_plain_statistics
 from .units import Conversion, converted
 
 SHEET_THICKNESS = 0.05  # of the shorter side; tracks inside a light sheet still count as planar
-NOTABLE_OUT_OF_PLANE = 0.25
 LARGEST_NUMBER = 1e30
 USED_BOTH_WAYS = ("flag", "mask")
 LEAST_FILL_VALUE = 999
-ROUNDING = 1e-4  # of the typical component; the two faces of a mesh one cell thick differ by less
 
 
 @dataclass
@@ -31,6 +30,7 @@ class Piece:
     table: Table  # its columns are emptied
     units: Conversion
     clock: str | None  # what the points have for a time: "t", "frame" or nothing yet
+    names: tuple[str, ...]
     points: Array
     values: Array
     rejected: Counter[str]
@@ -42,38 +42,53 @@ class Piece:
 
 
 def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
+    table, findings = with_plain_statistics(table, settings)
     valid, counts = _screen(table, settings)
     columns, units = converted(table, settings)
-    columns = {role: values[valid] for role, values in columns.items() if role in (*"txyzuvw", "frame")}
+    columns = {role: values[valid] for role, values in columns.items() if role not in FLAGS}
     clock = next((role for role in ("t", "frame") if role in columns), None)
     t = columns[clock] if clock else np.zeros(len(columns["x"]))
     points = np.column_stack([t, columns["x"], columns["y"]])
-    velocity = np.column_stack([columns["u"], columns["v"]])
-    if max(np.abs(points).max(initial=0), np.abs(velocity).max(initial=0)) > LARGEST_NUMBER:
+    names = tuple(name for name in OBSERVED if name in columns)
+    values = np.column_stack([columns[name] for name in names])
+    if max(np.abs(points).max(initial=0), np.abs(values[:, :2]).max(initial=0)) > LARGEST_NUMBER:
         raise InputError(f"holds numbers beyond {LARGEST_NUMBER:g}; write missing values as NaN")
+    values[:, 2:][np.abs(values[:, 2:]) > LARGEST_NUMBER] = np.nan
+    if "uu" in names:
+        uu, vv, uv = (table.columns[name][valid] for name in PLANAR_STRESSES)
+        filled = (uu == vv) & (uu == uv) & (np.abs(uu) >= LEAST_FILL_VALUE)
+        values[np.ix_(filled, np.isin(names, STRESS.roles))] = np.nan
 
-    copies, conflicts = repeats(points, velocity)
+    copies, conflicts = repeats(points, values[:, :2])
     extruded = len(copies) >= len(points) / 2  # a 2-D solver's mesh, one cell thick
-    findings = [] if extruded else _third_dimension(path, columns)
-    if conflicts > len(points) / 4 and not any(finding.level == "refused" for finding in findings):
+    volume = [] if extruded else _third_dimension(path, columns)
+    if conflicts > len(points) / 4 and not volume and (settings.average or not settings.steady):
         raise InputError(
             f"{conflicts:,} rows repeat a position with another velocity; if the file holds several frames, "
             "name the column that tells them apart in data.columns.t or data.columns.frame"
         )
-    findings += conflict_findings(str(path), conflicts)
+    findings += volume + conflict_findings(str(path), 0 if settings.average else conflicts)
     if len(copies):
-        points, velocity = np.delete(points, copies, axis=0), np.delete(velocity, copies, axis=0)
+        points, values = np.delete(points, copies, axis=0), np.delete(values, copies, axis=0)
     rejected = Counter(counts | {"duplicate": len(copies)})
-    return Piece(
-        path,
-        replace(table, columns=dict.fromkeys(table.columns, np.empty(0))),
-        units,
-        clock,
-        points,
-        velocity,
-        rejected,
-        findings,
-    )
+    table = replace(table, columns=dict.fromkeys(table.columns, np.empty(0)))
+    return Piece(path, table, units, clock, names, points, values, rejected, findings)
+
+
+def within(points: Array, crop: Crop) -> Array:
+    """The mask marks the points that the crop keeps."""
+    kept = np.ones(len(points), bool)
+    for column, ends in zip(points.T, (crop.t, crop.x, crop.y), strict=True):
+        if ends:
+            margin = 1e-9 * (ends[1] - ends[0])  # converting a unit must not push out a vector on the edge
+            kept &= (column >= ends[0] - margin) & (column <= ends[1] + margin)
+    return kept
+
+
+def nothing_in_crop(points: Array) -> InputError:
+    ends = zip("txy", points.min(axis=0), points.max(axis=0), strict=True)
+    extent = ", ".join(f"{name} = {low + 0:.6g} to {high + 0:.6g}" for name, low, high in ends)
+    return InputError(f"data.crop leaves no vectors; in the units and axes of the results they span {extent}")
 
 
 def _third_dimension(path: Path, columns: dict[str, Array]) -> list[Finding]:
@@ -87,11 +102,6 @@ def _third_dimension(path: Path, columns: dict[str, Array]) -> list[Finding]:
             "slice, and if it lies in another plane name its axes in data.columns."
         )
         return [Finding("dimensions", "refused", message, float(depth))]
-    if "w" in columns and (in_plane := np.hypot(columns["u"], columns["v"]).sum()):
-        share = float(np.abs(np.nan_to_num(columns["w"], posinf=0, neginf=0)).sum() / in_plane)
-        if share > NOTABLE_OUT_OF_PLANE:
-            message = f"Out-of-plane speed is {share:.0%} of in-plane speed; a 2-D model leaves it out."
-            return [Finding("out_of_plane", "warning", message, share)]
     return []
 
 
@@ -134,24 +144,3 @@ def _flagged(columns: dict[str, Array], settings: DataSettings, measured: Array)
             )
         flagged |= rejects
     return flagged
-
-
-def repeats(points: Array, velocity: Array) -> tuple[Array, int]:
-    """Rows that copy another are listed, and those that share only its time and place are counted."""
-    keys = np.sort(points @ np.array([math.e, 1.0, math.pi]))
-    if not (keys[1:] == keys[:-1]).any():  # the usual case, at the cost of one flat sort
-        return np.empty(0, int), 0
-    order = np.lexsort(np.column_stack([points, velocity]).T[::-1])
-    same_place = (np.diff(points[order], axis=0) == 0).all(axis=1)
-    alike = (np.abs(np.diff(velocity[order], axis=0)) <= ROUNDING * np.abs(velocity).mean()).all(axis=1)
-    return order[1:][same_place & alike], int(np.count_nonzero(same_place & ~alike))
-
-
-def conflict_findings(where: str, conflicts: int) -> list[Finding]:
-    if not conflicts:
-        return []
-    message = (
-        f"{conflicts:,} vectors of {where} repeat the time and place of another, with a different velocity; "
-        'mend the times or positions, or if cameras overlap add "repeats" to data.waive.'
-    )
-    return [Finding("repeats", "refused", message, conflicts)]

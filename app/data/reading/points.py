@@ -9,12 +9,13 @@ from ...arrays import Array
 from ...errors import InputError
 from ...geometry.motions import LARGEST_BARE_ANGLE
 from ...schema import unknown_name
-from ..formats.columns import find_columns, split_label
+from ..formats.columns import find_columns
+from ..formats.labels import split_label
 from ..formats.layout import count_numbers, find_layout, read_head, split_cells
 from ..formats.opening import naming
 from ..formats.text import read_rows
 from ..quantities import DIMENSIONS
-from ..settings import Columns
+from ..settings import DataSettings
 from .units import converted_unit, require_comparable, shared_units, to_si
 
 MOTION_COLUMNS = ("t", "x", "y", "angle")
@@ -29,7 +30,7 @@ class PointTable:
         self.layout = find_layout(head, names)
         self.labels = self.layout.labels or []
         self.first_cells = split_cells(head[self.layout.first_row], self.layout.delimiter)
-        self.found = find_columns(self.labels, Columns())
+        self.found = find_columns(self.labels, DataSettings())
         for name in names:
             indices = [index for index, label in enumerate(self.labels) if split_label(label)[0] == name]
             if name not in self.found and indices:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
+from ...geometry.space import times_of
 from ..formats import read_tables
 from ..formats.opening import naming
 from ..formats.table import Table
@@ -22,7 +23,10 @@ def read_truth(
     source: Any, observations: Observations, settings: DataSettings | None = None, density: float = 1.0
 ) -> Observations:
     """The truth has those of u, v and p that the source holds. The `density` scales a kinematic pressure."""
-    settings, (path, source) = settings or DataSettings(), source_of(source, "truth")
+    path, source = source_of(source, "truth")
+    settings = settings or DataSettings()
+    if settings.average:  # the truth of an average is a mean already
+        settings = settings.model_copy(update={"average": False, "steady": not settings.period})
     with naming(path):
         try:
             tables = read_tables(source, settings, ("x", "y"))
@@ -35,13 +39,36 @@ def read_truth(
         names = tuple(name for name in "uvp" if all(name in table.columns for table in tables))
         if not names:
             raise InputError("holds none of u, v and p")
-        rows = np.vstack(
-            [_rows(table, names, observations.provenance, settings, density) for table in tables]
-        )
-        truth = Observations.from_arrays(rows[:, :3], rows[:, 3:], names=names, space=observations.space)
-        if not len(truth):
-            raise InputError("holds no finite rows")
-    return truth
+        return _reference(tables, names, observations, settings, density)
+
+
+def read_taps(
+    path: Any, observations: Observations, settings: DataSettings | None = None, density: float = 1.0
+) -> Observations:
+    """Taps hold p, or else cp. Like bodies they are in the axes of the results, and in their own units."""
+    path, source = source_of(path, "taps")
+    interval = settings.frame_interval if settings else None
+    own = DataSettings(steady=not observations.space.clock, frame_interval=interval)
+    with naming(path):
+        tables = read_tables(source, own, ("x",))
+        held = set.intersection(*(set(table.columns) for table in tables))
+        names = tuple(name for name in ("p", "cp") if name in held)[:1]
+        if missing := [name for name in "xy" if name not in held] + ([] if names else ["p or cp"]):
+            raise InputError(f"no column {', '.join(missing)}; taps need x, y and p or cp, and t if unsteady")
+        taps = _reference(tables, names, observations, own, density)
+    if not observations.space.clock:
+        times_of(taps.points)[:] = observations.times[0]
+    return taps
+
+
+def _reference(
+    tables: list[Table], names: tuple[str, ...], data: Observations, settings: DataSettings, density: float
+) -> Observations:
+    rows = np.vstack([_rows(table, names, data.provenance, settings, density) for table in tables])
+    reference = Observations.from_arrays(rows[:, :3], rows[:, 3:], names=names, space=data.space)
+    if not len(reference):
+        raise InputError("holds no finite rows")
+    return reference
 
 
 def _rows(
@@ -59,7 +86,7 @@ def _rows(
             columns["t"] = np.round(columns["t"] + seconds_between(data.epoch, table.epoch), 9)
     elif "frame" in columns and settings.frame_interval:
         columns["t"] = columns["frame"] * settings.frame_interval
-    elif settings.steady:
+    elif not settings.space.clock:
         columns["t"] = np.zeros(len(columns["x"]))
     else:
         raise InputError("holds no times; add a column t, or set data.steady = true")

@@ -1,6 +1,8 @@
 """A recording, in one file, in many or in memory, is read into observations."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,16 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
+from ...geometry.space import times_of
 from ..findings import Finding, raise_if_refused, waived
-from ..formats import BINARY_READERS, read_tables
+from ..formats import BINARY_READERS, stream_tables
 from ..formats.opening import MAX_VECTORS, naming, require_within
 from ..observations import Observations, Provenance
-from ..settings import DataSettings
-from .frames import Piece, conflict_findings, make_piece, repeats
+from ..quantities import PLANAR_STRESSES, QUANTITIES
+from ..settings import Crop, DataSettings
+from .averaging import Sample, average
+from .frames import Piece, make_piece, nothing_in_crop, within
+from .overlap import are_views, conflict_findings, merge_repeats, repeats
 from .sources import find_files, in_memory, source_of
 from .timing import assign_times
 
@@ -30,8 +36,10 @@ def read_observations(data: Any, settings: DataSettings | None = None) -> Observ
 def survey_observations(data: Any, settings: DataSettings | None = None) -> Observations:
     """A survey only describes: a missing scale is a finding, and leaves pixels or frame numbers in place."""
     settings = settings or DataSettings()
+    space = settings.space
     files = [] if in_memory(data) else find_files(data)
-    pieces = _read_pieces(files or [data], settings)
+    sources, sample = files or [data], Sample()
+    pieces = [sample.add(piece) if settings.average else piece for piece in _pieces(sources, settings)]
     first = pieces[0]
     with naming(first.path):
         _refuse_unused_settings(pieces, settings)
@@ -53,56 +61,90 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
             "set data.y_down = true to turn y and v upward."
         )
         findings.append(Finding("y_axis", "warning", message))
-    shared, sharing = _shared_times(pieces)
-    points, velocity = _merge(pieces)
-    if len(shared):
-        rows = np.flatnonzero(np.isin(points[:, 0], shared))
-        copies, conflicts = repeats(points[rows], velocity[rows])
-        points, velocity = np.delete(points, rows[copies], axis=0), np.delete(velocity, rows[copies], axis=0)
-        rejected += Counter(duplicate=len(copies))
-        if conflicts:  # this count includes those within each file
-            findings = [finding for finding in findings if finding.name != "repeats"]
-            findings += conflict_findings(" and ".join(sharing[:2]), conflicts)
-    provenance = Provenance(
+    vectors_read = rejected.total() + (sample.seen or sum(len(piece.points) for piece in pieces))
+
+    if _missing(findings):  # the crop and the period are in units that the vectors do not have yet
+        settings = settings.model_copy(update={"crop": Crop(), "period": None})
+    if settings.average:
+        whole = average(_pieces(sources, settings), pieces, sample, settings)
+    else:
+        whole = _join(pieces, findings, settings)
+    provenance = replace(
+        whole.provenance,
         sources=tuple(files),
         format=first.table.dialect.name,
         si_units=first.units.stated and not first.units.needs,
-        columns={
-            role: {"name": first.table.labels.get(role) or None, "unit": first.units.units.get(role)}
-            for role in first.table.columns
-        },
-        vectors_read=len(points) + rejected.total(),
-        rejected=dict(rejected),
-        findings=waived(findings, settings.waive),
+        columns={role: _describe(first, role) for role in first.table.columns},
+        vectors_read=vectors_read,
+        rejected=dict(rejected + Counter(whole.provenance.rejected)),
+        findings=waived([*findings, *whole.provenance.findings], settings.waive),
         epoch=first.table.epoch,
     )
-    return Observations(points, velocity, space=settings.space, provenance=provenance)
+    return replace(whole, space=space, provenance=provenance)
 
 
 def missing_settings(observations: Observations) -> list[str]:
     """These are the keys of `[data]` without which the scales are unknown."""
-    return [
-        found.name for found in observations.provenance.findings if found.name in DataSettings.model_fields
-    ]
+    return _missing(observations.provenance.findings)
 
 
-def _read_pieces(sources: list[Any], settings: DataSettings) -> list[Piece]:
-    pieces: list[Piece] = []
-    lengths = _Lengths()
-    total = 0
+def _missing(findings: Iterable[Finding]) -> list[str]:
+    return [finding.name for finding in findings if finding.name in DataSettings.model_fields]
+
+
+def _describe(piece: Piece, role: str) -> dict[str, str | None]:
+    unit = piece.units.units.get(role)
+    squared = unit and QUANTITIES[role].power == 2
+    return {"name": piece.table.labels.get(role) or None, "unit": f"({unit})²" if squared else unit}
+
+
+def _pieces(sources: list[Any], settings: DataSettings) -> Iterator[Piece]:
+    first, lengths, total = None, _Lengths(), 0
     for path, source in (source_of(source, "data") for source in sources):
         with naming(path):
-            tables = read_tables(source, settings, VELOCITY_COLUMNS)
-            for table in tables:
-                pieces.append(make_piece(path, table, settings))
-                _require_alike(pieces[0], pieces[-1])
-                total += len(table.columns["x"])
+            for index, table in enumerate(stream_tables(source, settings, VELOCITY_COLUMNS)):
+                piece = make_piece(path, table, settings)
+                first = first or piece
+                _require_alike(first, piece)
+                total += 0 if settings.average else len(table.columns["x"])
                 require_within(total, MAX_VECTORS, "vectors up to this file")
+                yield piece
+                is_only_table = index == 0
             # A binary file shows for itself if it is cut, and may well hold fewer frames than the others.
-            if len(tables) == 1 and len(sources) > 1 and path.suffix.lower() not in BINARY_READERS:
-                lengths.add(path, tables[0].columns["x"], tables[0].columns["y"])
+            if is_only_table and len(sources) > 1 and path.suffix.lower() not in BINARY_READERS:
+                lengths.add(path, table.columns["x"], table.columns["y"])
     lengths.require_complete()
-    return pieces
+
+
+def _join(pieces: list[Piece], findings: list[Finding], settings: DataSettings) -> Observations:
+    """The pieces become one record. What that shows about repeats replaces such `findings` of single files."""
+    (shared, sharing), count = _shared_times(pieces), len(pieces)
+    points, values, names = _merge(pieces)
+    rejected = Counter[str]()
+    repeated = [finding for finding in findings if finding.name == "repeats"]
+    findings[:] = [finding for finding in findings if finding.name != "repeats"]
+    if not (kept := within(points, settings.crop)).all():
+        if not kept.any():
+            raise nothing_in_crop(points)
+        points, values, rejected["cropped"] = points[kept], values[kept], int((~kept).sum())
+    if len(shared):
+        rows = np.flatnonzero(np.isin(times_of(points), shared))
+        copies, conflicts = repeats(points[rows], values[rows, :2])
+        points, values = np.delete(points, rows[copies], axis=0), np.delete(values, rows[copies], axis=0)
+        rejected["duplicate"] = len(copies)
+        # This count includes those within each file.
+        repeated = conflict_findings(" and ".join(sharing[:2]), conflicts) or repeated
+    if settings.steady:
+        one_field = "uu" in names or (1 < len(np.unique(times_of(points))) <= count and are_views(points))
+        if one_field:
+            times_of(points)[:] = times_of(points)[0]
+        if one_field or repeated:
+            before = len(points)
+            points, values, repeated = merge_repeats(points, values)
+            rejected["merged with another"] = before - len(points)
+    return Observations(
+        points, values, names, provenance=Provenance(rejected=rejected, findings=tuple(repeated))
+    )
 
 
 def _refuse_unused_settings(pieces: list[Piece], settings: DataSettings) -> None:
@@ -142,6 +184,7 @@ def _require_alike(first: Piece, piece: Piece) -> None:
     differences = {
         "its format": piece.table.dialect.name != first.table.dialect.name,
         "whether it holds times": piece.clock != first.clock,
+        f"its columns ({', '.join(piece.names)})": piece.names != first.names,
         "its units": (piece.units.stated, piece.units.needs) != (first.units.stated, first.units.needs),
     }
     for what, differs in differences.items():
@@ -172,15 +215,24 @@ class _Lengths:
                     )
 
 
-def _merge(pieces: list[Piece]) -> tuple[Array, Array]:
+def _merge(pieces: list[Piece]) -> tuple[Array, Array, tuple[str, ...]]:
     """The pieces are dropped as they are copied, so that a long record is in memory only once."""
+    # A planar solver writes a w of zeros, and one that has not begun to sample writes such stresses.
+    names = pieces[0].names
+    filled = {
+        name for i, name in enumerate(names[2:], 2) if any((abs(p.values[:, i]) > 0).any() for p in pieces)
+    }
+    if filled & set(PLANAR_STRESSES):
+        filled |= set(PLANAR_STRESSES)
+    columns = [index for index, name in enumerate(names) if index < 2 or name in filled]
+
     end = sum(len(piece.points) for piece in pieces)
-    points, velocity = np.empty((end, 3)), np.empty((end, 2))
+    points, values = np.empty((end, 3)), np.empty((end, len(columns)))
     while pieces:
         piece = pieces.pop()
         rows = slice(end - len(piece.points), end)
-        points[rows], velocity[rows], end = piece.points, piece.values, rows.start
+        points[rows], values[rows], end = piece.points, piece.values[:, columns], rows.start
     if (points[1:, 0] < points[:-1, 0]).any():
         order = np.argsort(points[:, 0], kind="stable")
-        return points[order], velocity[order]
-    return points, velocity
+        points, values = points[order], values[order]
+    return points, values, tuple(names[index] for index in columns)

@@ -30,20 +30,23 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
     if pieces[0].clock == "t" and own_clock:
         return _compare_with_interval(pieces[0], np.diff(stamps), settings)
 
-    findings = []
+    findings: list[Finding] = []
+    times_matter = settings.space.clock or settings.crop.t
     if not own_clock:
-        numbers, doubts = _frame_numbers(list(files), settings.frame_interval)
+        # The views of a mean field, and snapshots to average, may have any names.
+        numbers = np.arange(len(files), dtype=float)
+        if times_matter:
+            numbers, findings = _frame_numbers(list(files), settings.frame_interval)
         for number, group in zip(numbers, files.values(), strict=True):
             for piece in group:
                 piece.points[:, 0] = number
-        findings += [] if settings.steady else doubts
     elif len(files) > 1 and sum(len(piece.times) for piece in pieces) > len(stamps):
         _chain([files[path] for path in _in_order(list(files))])
 
     if settings.frame_interval:
         for piece in pieces:
             piece.points[:, 0] *= settings.frame_interval
-    elif len(stamps) * len(files) > 1 and not settings.steady:
+    elif len(stamps) * len(files) > 1 and times_matter:
         message = "The files hold no times; set data.frame_interval, the time from one frame to the next."
         findings.append(Finding("frame_interval", "refused", message))
     return findings

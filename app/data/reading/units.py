@@ -9,9 +9,9 @@ from typing import Any
 
 from ...arrays import Array
 from ...errors import InputError
-from ..formats.columns import LENGTH, PIXELS
+from ..formats.labels import LENGTH, PIXELS
 from ..formats.table import Table
-from ..quantities import DIMENSIONS, ODD
+from ..quantities import DIMENSIONS, ODD, QUANTITIES
 from ..settings import DataSettings
 
 SETTABLE = ("time", "length", "velocity")  # the settings can state a unit for these dimensions
@@ -57,7 +57,7 @@ def converted(table: Table, settings: DataSettings) -> tuple[dict[str, Array], C
     """The table's columns are put into SI where it has units, and y is turned up if the settings ask."""
     units, columns = _conversion(table, settings), {}
     for role, values in table.columns.items():
-        factor = units.factors.get(role, 1.0)
+        factor = units.factors.get(role, 1.0) ** QUANTITIES[role].power
         if role in ODD and settings.y_down != (settings.flip_v and role != "y"):
             factor = -factor
         columns[role] = values if factor == 1 else values * factor
@@ -111,6 +111,15 @@ def _factor(
             result.needs["pulse_separation"] = reason
         return scale * to_si(length, "length") / (pulse or 1.0)
     return scale * to_si(unit, dimension)
+
+
+def square_root(unit: str) -> str | None:
+    """The root of `mm²/s²`, `m2 s-2` or `(m/s)^2` is a unit of speed. Units that are no square have none."""
+    spelled = unicodedata.normalize("NFKC", unit).replace("−", "-")
+    if whole := re.fullmatch(r"\(?([^()]+)\)(\^|\*\*)?2", spelled):
+        return whole[1]
+    root, squares = re.subn(r"(\^|\*\*)?\{?(-?)2\}?", lambda power: power[2] and "-1", spelled)
+    return root if squares == len(re.findall(r"[^\W\d_]+", spelled)) else None
 
 
 def converted_unit(units: dict[str, str | None]) -> str | None:

@@ -1,0 +1,86 @@
+"""A table's statistics become plain covariances and uncertainties, or are refused by name."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ...errors import InputError
+from ..findings import Finding
+from ..formats.labels import PIXELS, SPEED, divisor_of, is_negated, role_of
+from ..formats.table import Table
+from ..quantities import DEVIATION, PLANAR_STRESSES, STATISTICS, STRESS, UNCERTAINTY
+from ..settings import DataSettings
+from .units import square_root
+
+VARIANCES = dict(zip(DEVIATION.roles, STRESS.roles, strict=False))
+OTHERWISE = "or set data.use_stresses = false"
+
+
+def with_plain_statistics(table: Table, settings: DataSettings) -> tuple[Table, list[Finding]]:
+    """Each stress that is kept has for its unit the speed whose square it is in."""
+    if table.columns.keys().isdisjoint(STATISTICS):
+        return table, []
+    columns = {role: values for role, values in table.columns.items() if role not in STATISTICS}
+    units, labels, findings = {role: table.units[role] for role in columns}, dict(table.labels), []
+
+    sources = {role: role for role in STRESS.roles if role in table.columns}
+    for deviation, variance in VARIANCES.items():
+        if deviation in table.columns and (variance not in sources or getattr(settings.columns, deviation)):
+            sources[variance] = deviation
+    missing = [role for role in PLANAR_STRESSES if role not in sources]
+    if not missing:
+        if settings.average:
+            raise InputError(f"holds stresses, so it is no snapshot; remove data.average, {OTHERWISE}")
+        for role, source in sources.items():
+            label, values = table.labels[source], table.columns[source]
+            is_deviation = source in VARIANCES or role_of(label) in VARIANCES
+            columns[role] = np.square(values) if is_deviation else -values if is_negated(label) else values
+            units[role], labels[role] = _unit(table, source, is_deviation, settings), label
+    elif sources and not settings.average:
+        held = ", ".join(f"'{table.labels[source][:40]}'" for source in sources.values())
+        message = (
+            f"The stresses are left out, since there is no {' or '.join(missing)} beside {held}; "
+            f"export it, or name it in data.columns.{missing[0]}."
+        )
+        findings.append(Finding("stresses", "warning", message))
+
+    if errors := [role for role in UNCERTAINTY.roles if role in table.columns]:
+        if errors == UNCERTAINTY.roles and all(_is_speed(table, role) for role in errors):
+            columns |= {role: np.abs(table.columns[role]) for role in errors}
+            units |= {role: table.units[role] for role in errors}
+        else:
+            message = (
+                f"'{table.labels[errors[0]][:40]}' is left out: uncertainties are needed for both u and v, "
+                "in a unit of velocity."
+            )
+            findings.append(Finding("uncertainty", "warning", message))
+    return replace(table, columns=columns, units=units, labels=labels), findings
+
+
+def _unit(table: Table, role: str, is_deviation: bool, settings: DataSettings) -> str | None:
+    label, unit, velocity = table.labels[role], table.units[role], table.labels["u"]
+    # A bare name is taken to be scaled as the velocity is, and one in the settings is taken on trust.
+    stated = divisor_of(label) or unit
+    if stated and divisor_of(label) != divisor_of(velocity) and not getattr(settings.columns, role):
+        raise InputError(
+            f"'{label[:40]}' is not scaled as '{velocity[:40]}' is; give the stresses in the square of the "
+            f"velocity's unit, {OTHERWISE}"
+        )
+    if unit is None or is_deviation:
+        return unit
+    if root := square_root(unit):
+        return root
+    if role in VARIANCES.values() and re.fullmatch(SPEED, unit, re.I):
+        fix = f"if it holds RMS values, name it in data.columns.{role[0]}_rms"
+    else:
+        fix = "give plain covariances, divided by the density if they are weighted by it"
+    raise InputError(f"'{label[:40]}' is not in the square of a velocity; {fix}, {OTHERWISE}")
+
+
+def _is_speed(table: Table, role: str) -> bool:
+    """An uncertainty in per cent is none, and nor is one in pixels beside a calibrated velocity."""
+    unit = table.units[role]
+    if unit in (None, table.units["u"]):
+        return divisor_of(table.labels[role]) in ("", divisor_of(table.labels["u"]))
+    return bool(re.fullmatch(SPEED, str(unit), re.I)) and not PIXELS.search(str(unit))
