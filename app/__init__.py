@@ -2,30 +2,43 @@
 
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
-# Loaded on first use: TensorFlow takes seconds to import, and `--help` and `inspect` do without it.
-_HOMES = {
-    "Body": "geometry",
-    "Zone": "geometry",
-    "SOAP": "optimizers.soap",
-    "ZonalGradients": "diagnostics.zonal_gradients",
-    "LevenbergMarquardt": "optimizers.levenberg_marquardt",
-    "LeastSquaresPINN": "models.least_squares",
-    "Problem": "physics.problem",
-    "Condition": "physics.problem",
-    "solve": "runs.solve",
-    "load_model": "runs.export",
-}
-__all__ = sorted(_HOMES)
+if TYPE_CHECKING:
+    from .api import inspect, load_model, open_run, reconstruct, run_case, solve
+    from .diagnostics.zonal_gradients import ZonalGradients
+    from .errors import InputError, WakelensError
+    from .geometry import Body, Zone
+    from .models.least_squares import LeastSquaresPINN
+    from .optimizers.levenberg_marquardt import LevenbergMarquardt
+    from .optimizers.soap import SOAP
+    from .pde.problem import Condition, Problem
+    from .runs.run import Run
+
+__all__ = [
+    "SOAP", "Body", "Condition", "InputError", "LeastSquaresPINN", "LevenbergMarquardt", "Problem", "Run",
+    "WakelensError", "ZonalGradients", "Zone", "inspect", "load_model", "open_run", "reconstruct", "run_case",
+    "solve",
+]  # fmt: skip
+
+# Names are loaded on first use. TensorFlow takes seconds to import, and only the last four modules need it.
+_MODULES = (
+    *("errors", "geometry", "pde.problem", "api"),
+    *("diagnostics.zonal_gradients", "optimizers.soap", "optimizers.levenberg_marquardt", "models.least_squares"),
+)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    if name in __all__:
+        modules = (import_module(f".{module}", __name__) for module in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 # Once Keras is there, it costs little to let `keras.saving.load_model` open our models.

@@ -38,7 +38,7 @@ class Settings(BaseModel):
         with explained(source):
             return cls.model_validate(table, context=context)
 
-    def changed(self, **tables: Any) -> Self:
+    def changed(self, /, **tables: Any) -> Self:
         """These settings with `tables` laid over them, checked again."""
         return self.parse(merged(self.model_dump(exclude_unset=True), tables), "")
 

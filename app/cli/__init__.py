@@ -1,52 +1,36 @@
-"""The command line. Commands import what is heavy only once their arguments have been checked."""
+"""The command line: parse, call the library, print."""
 
+import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import NoReturn
 
 import typer
 
-from ..compiler import set_up_process
 from ..errors import Interrupted, WakelensError
-from .case import case
-
-COMMANDS = (
-    "reconstruct",
-    "inspect",
-    "simulate",
-    "solve",
-    "predict",
-    "diagnose",
-    "report",
-    "export",
-    "resume",
-    "study",
-)
+from .commands import app
+from .terminal import show_messages
 
 
-def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(invoke_without_command=True)(case)
-    for name in names:
-        app.command()(getattr(import_module(f".{name}", __name__), name))
-    return app
+def set_up_process() -> None:
+    """Makes the settings that hold for a whole process, which the library leaves to programs."""
+    # On an x86 CPU, oneDNN's matrix products make a training step about a tenth faster.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_experimental_onednn_custom_call=true")
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user's other programs use
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
     set_up_process()
+    show_messages()
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
-    first = arguments[0] if arguments else "--help"
-    # Only the command that was asked for is imported; help and a misspelt name need them all.
-    names = (
-        [first] if first in COMMANDS else [] if first == "--case" and "--help" not in arguments else COMMANDS
-    )
     try:
-        sys.exit(build_app(names)(arguments or ["--help"], standalone_mode=False))
+        sys.exit(app(list(sys.argv[1:] if arguments is None else arguments) or ["--help"], standalone_mode=False))
     except Interrupted as error:
         _fail(str(error), 128 + error.signal)
     except WakelensError as error:

@@ -1,11 +1,11 @@
 """Errors against a reference. Nothing here reaches training."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from ..arrays import Array
+from .metrics import Accuracy
 
 
 def relative_l2(predicted: Array, true: Array) -> float:
@@ -13,11 +13,11 @@ def relative_l2(predicted: Array, true: Array) -> float:
 
 
 def snapshot_errors(
-    times: Array, predicted: Mapping[str, Array], true: Mapping[str, Array]
-) -> dict[str, Any]:
+    times: Array, predicted: Mapping[str, Array], true: Mapping[str, Array], floating: Collection[str] = ()
+) -> Accuracy:
     """The zonal paper's measures: errors for each snapshot, averaged over snapshots, then over fields.
 
-    Velocity fixes pressure only up to a function of time, so each snapshot's mean leaves both pressures.
+    A `floating` field, such as a pressure, is known only up to a function of time, so its means are removed.
     Relative errors are percentages of the true field's root mean square.
     """
     _, snapshot, counts = np.unique(times, return_inverse=True, return_counts=True)
@@ -28,7 +28,7 @@ def snapshot_errors(
     mae, rrmse = {}, {}
     for name, reference in true.items():
         error = predicted[name] - reference
-        if name == "p":
+        if name in floating:
             error, reference = error - means(error)[snapshot], reference - means(reference)[snapshot]
         power = means(reference**2)
         mae[name] = float(means(np.abs(error)).mean())

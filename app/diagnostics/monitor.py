@@ -6,12 +6,13 @@ from typing import Any
 from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Zones
-from ..models.field_model import compiled
+from ..models.predictor import compiled
 from ..models.pinn import PINN
 from ..models.zonal_split import columns_of
-from ..runtime import keras, tf
+from ..runtime import computing, keras, tf
 from ..schema import unknown_name
 from .event_log import EventLog
+from .metrics import Metrics
 from .statistics import layer_gradients, summarise
 
 SURVEY_BATCHES = 16
@@ -56,14 +57,16 @@ class Monitor(keras.callbacks.Callback):
         row |= {f"loss_weight/{name}": term.effective_weight() for name, term in model.terms.items()}
         row["optimizer/learning_rate"] = float(model.optimizer.learning_rate)
         self.log.scalars(step, row)
-        for name, record in model.zonal.items() if split_now else ():
-            row |= self.log.zonal(step, name, record.read(), model.zone_names, watched_layers(model, name))
+        if split_now:
+            for name, record in model.zonal.items():
+                row |= self.log.zonal(step, name, record.read(), model.zone_names, watched_layers(model, name))
         self.history.append({"step": step, **row})
 
 
+@computing()
 def survey(
     model: PINN, batches: int = SURVEY_BATCHES, layers: Sequence[str] = (), zones: Zones | None = None
-) -> tuple[dict[str, Any], dict[str, Array]]:
+) -> tuple[Metrics, dict[str, Array]]:
     """Zonal metrics at the present weights, and one batch's kernel gradients keyed `term/layer/zone`."""
     watched = {name: watched_layers(model, name, layers) for name in model.zonal}
     zoning = zones or next(iter(model.terms.values())).points.zoning
@@ -76,7 +79,7 @@ def survey(
         )
 
     splits = [split_at(model.steps_done + 1 + index) for index in range(batches)]
-    metrics: dict[str, Any] = {"zonal": {}, "gradients": {}}
+    metrics: Metrics = {"zonal": {}, "gradients": {}}
     samples: dict[str, Array] = {}
     for name, columns in watched.items():
         summary = summarise((split[name] for split in splits), zoning.names, columns)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.zones import WHOLE
 
-WHOLE = "all"  # stands beside the zones' names for the whole domain
 Split = tuple[Array, Array, Array]  # proportions, losses and gradients, as in `ZonalSplit`
 
 

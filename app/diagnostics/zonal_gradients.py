@@ -9,12 +9,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
+from ..geometry.zones import WHOLE
 from ..models.zonal_split import columns_of, split_gradient, weights_reached
 from ..physics.fields import Tensor
 from ..runtime import keras, tf
 from ..schema import unknown_name
 from .event_log import EventLog
-from .statistics import WHOLE, summarise
+from .statistics import summarise
 
 PointLoss = Callable[[Any, Tensor, Tensor], Tensor]
 

@@ -9,12 +9,12 @@ from .space import lattice
 
 
 class Region:
-    """The convex hull of some places."""
+    """The convex hull of some places, within the `box` (low, high) that holds all places."""
 
-    def __init__(self, places: Array) -> None:
+    def __init__(self, places: Array, box: Array) -> None:
         from scipy.spatial import ConvexHull, QhullError
 
-        self.low, self.high = places.min(axis=0), places.max(axis=0)
+        self.low, self.high = box
         try:
             hull = shapely.Polygon(places[ConvexHull(places - self.low).vertices])
         except QhullError:

@@ -1,13 +1,19 @@
-"""One named part of the loss: a residual over a set of points."""
+"""One named part of the loss: a penalty on a residual, over a set of points."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
-
 from ..physics.fields import Fields, Name, Residual, Tensor, names_used
 from ..runtime import keras, tf
-from .field_model import Predictor
+from .predictor import Predictor
 from .network import Trace
 from .point_set import Batch, PointSet, state
+from collections.abc import Callable
+from ..physics.fields import Residual, Tensor
+from ..runtime import tf
+
+SCALE_MEMORY = 0.99
+MISFIT_GAIN = 30.0
+CAUCHY_KNEE = 2.0  # scales
 
 
 class LossTerm(keras.layers.Layer):
@@ -48,6 +54,7 @@ class LossTerm(keras.layers.Layer):
         columns |= {name: known[:, i] for i, name in enumerate(self.points.known_names)}
         columns |= derived
         components: Any = self.residual(Fields.of(columns))
+        components = list(components.values()) if isinstance(components, Mapping) else components
         return tf.stack(components if isinstance(components, Sequence) else [components], axis=1)
 
     def point_losses(self, residuals: Tensor) -> Tensor:
@@ -64,3 +71,74 @@ class LossTerm(keras.layers.Layer):
     def observe(self, batch: Batch, residuals: Tensor) -> None:
         """Take note of what a training step computed."""
         self.points.remember(batch, residuals)
+
+
+class RobustTerm(LossTerm):
+    """The pseudo-Huber loss of r / s, where the scale s follows the geometric mean of the residuals r.
+
+    Measuring each term against its own typical residual is what maximum likelihood does with unknown
+    variances, so one set of weights suits flows whose residuals differ by orders of magnitude.
+    The scale never falls below `floor()`. The loss turns from quadratic to linear at s, or at
+    `quadratic_to` if that is larger.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        residual: Residual,
+        points: PointSet,
+        weight: float = 1.0,
+        zonal: bool = False,
+        floor: Callable[[], Tensor] = lambda: 1e-6,
+        quadratic_to: float = 0.0,
+    ) -> None:
+        super().__init__(name, residual, points, weight, zonal)
+        self.floor, self.quadratic_to = floor, quadratic_to
+
+    def build_state(self) -> None:
+        self.log_scale = state(self, "log_scale", dtype=self.dtype)
+
+    def scale(self) -> Tensor:
+        return tf.maximum(tf.exp(self.log_scale), self.floor())
+
+    def floor_for_constraints(
+        self, fluctuation: float, stiffness: float = 1.0, noise: float = 0.0
+    ) -> Callable[[], Tensor]:
+        """A floor for terms that a trivial field satisfies, given this data term and the size of its signal.
+
+        Unchecked, such a term's scale falls to zero and its weight grows without bound. It is held above
+        the data's scale times its `stiffness`, and far above that while more than the `noise` is unexplained.
+        """
+
+        def floor() -> Tensor:
+            unexplained = tf.maximum(self.scale() - noise, 0)
+            return stiffness * self.scale() * (1 + MISFIT_GAIN * unexplained / fluctuation)
+
+        return floor
+
+    def point_losses(self, residuals: Tensor) -> Tensor:
+        return self.penalty(super().point_losses(residuals) / self.scale() ** 2)
+
+    def penalty(self, squares: Tensor) -> Tensor:
+        """The penalty 2k² (√(1 + z²/k²) - 1) on a residual z, in units of the scale. It starts out as z²."""
+        knee = tf.maximum(1.0, self.quadratic_to / self.scale())
+        return 2 * knee**2 * (tf.sqrt(1 + squares / knee**2) - 1)
+
+    def effective_weight(self) -> float:
+        return super().effective_weight() / float(self.scale()) ** 2
+
+    def observe(self, batch: Batch, residuals: Tensor) -> None:
+        super().observe(batch, residuals)
+        typical = tf.reduce_sum(batch.fractions * tf.math.log(super().point_losses(residuals) + 1e-20)) / 2
+        self.log_scale.assign(SCALE_MEMORY * self.log_scale + (1 - SCALE_MEMORY) * typical)
+
+
+class CauchyTerm(RobustTerm):
+    """The Cauchy loss k² log(1 + z²/k²), under which a point's influence fades as its residual grows.
+
+    Where a boundary layer is too thin to resolve, the momentum residual stays large. An influence that did not
+    fade would be balanced by a false pressure gradient, which spreads through the whole field.
+    """
+
+    def penalty(self, squares: Tensor) -> Tensor:
+        return CAUCHY_KNEE**2 * tf.math.log1p(squares / CAUCHY_KNEE**2)

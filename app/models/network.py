@@ -1,19 +1,39 @@
-"""A multilayer perceptron that propagates jets."""
+"""A multilayer perceptron that propagates jets, and the serialisation that every stored layer shares."""
 
-from collections.abc import Sequence
 from typing import Any
-
 import numpy as np
+from ..runtime import keras
+from collections.abc import Sequence
 from numpy.typing import ArrayLike
-
 from ..physics.fields import Tensor
 from ..runtime import keras, tf
-from .configured import Configured, register
 from .expansions import ACTIVATIONS
 from .jet import Jet
 
+register = keras.saving.register_keras_serializable(package="wakelens")
 Trace = list[tuple[Any, Tensor, Tensor]]
 """Each dense layer with its input and its product, streams stacked along the points."""
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+class Configured:
+    """Mixin for a Keras layer whose constructor arguments are attributes of the same names."""
+
+    stored: tuple[str, ...] = ()
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})  # whatever Keras's `floatx` is
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: _plain(getattr(self, name)) for name in self.stored}
+        return {**keras.layers.Layer.get_config(self), **keras.saving.serialize_keras_object(own)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**{name: keras.saving.deserialize_keras_object(value) for name, value in config.items()})
 
 
 @register

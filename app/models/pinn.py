@@ -1,24 +1,50 @@
 """The training core: a predictor and named loss terms, trained by `fit`."""
 
-from collections import defaultdict
+import os
 from collections.abc import Callable, Sequence
-from functools import cache, partial
 from math import gcd
 from typing import Any
-
+from ..runtime import tf
+from collections import defaultdict
+from functools import cache, partial
 import numpy as np
-
 from ..arrays import Array
 from ..physics.fields import Tensor
 from ..runtime import computing, keras, tf
-from .blocks import sum_over_blocks
-from .field_model import Predictor, compiled, in_blocks
+from .predictor import Predictor, compiled, in_blocks
 from .loss_term import LossTerm
 from .point_set import Batch, state
 from .zonal_split import ZonalSplit, parameter_count, split_gradient, weights_reached
 
+POINTS_PER_CORE = 150  # with fewer in a block, its products are too small to share out
 Batches = dict[str, Batch]
 Residuals = dict[str, Tensor]
+
+
+def block_count(batch_sizes: Sequence[int], residual_points: int) -> int:
+    """The most blocks that divide every batch and keep a CPU's cores busy. A GPU gets one."""
+    if tf.config.get_visible_devices("GPU"):
+        return 1
+    most, common = residual_points // (POINTS_PER_CORE * max(os.cpu_count() or 1, 2)), gcd(*batch_sizes)
+    return max((count for count in range(1, most + 1) if common % count == 0), default=1)
+
+
+def sum_over_blocks(function: Callable[[Any], tuple[Any, Any]], batch: Any, count: int) -> tuple[Any, Any]:
+    """Evaluates `function` a block at a time, so that what the backward pass needs stays in the cache.
+
+    Its first result is a sum over the rows of `batch`, and its second has an entry for each row.
+    """
+    if count == 1:
+        return function(batch)
+    each = tf.nest.map_structure
+    blocks = each(lambda rows: tf.reshape(rows, [count, rows.shape[0] // count, *rows.shape[1:]]), batch)
+    traced = tf.function(function, autograph=False).get_concrete_function(each(lambda part: part[0], blocks))
+    dtypes = each(lambda result: result.dtype, traced.structured_outputs)
+    sums, rows = tf.map_fn(traced, blocks, fn_output_signature=dtypes)
+    return (
+        each(lambda parts: tf.reduce_sum(parts, axis=0), sums),
+        each(lambda parts: tf.concat(tf.unstack(parts), axis=0), rows),
+    )
 
 
 class ZonalRecord(keras.layers.Layer):
@@ -76,10 +102,6 @@ class PINN(keras.Model):
     @property
     def steps_done(self) -> int:
         return int(self.step.numpy())
-
-    def use_predictor(self, predictor: Predictor) -> None:
-        """Evaluate the terms on another predictor from now on."""
-        self.predictor, self.weights_of = predictor, cache(self._weights_of)
 
     def call(self, points: Tensor) -> Tensor:
         return self.predictor(points)

@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..files import write_text
-from ..terminal import console
 from .page import write_page
 from .style import figure_style, new_figure, save_figure
-from .tables import Table, print_table
+from .tables import ZONAL_STATISTICS, Table
 
 HEADLINES = {
     "accuracy.rRMSE.p": "p %",
@@ -34,7 +33,8 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @figure_style()
-def write_comparison(title: str, runs: pd.DataFrame, planned: int, folder: Path) -> None:
+def write_comparison(title: str, runs: pd.DataFrame, planned: int, folder: Path) -> Table:
+    """Writes the table and the page, and gives the headline figures."""
     # An apostrophe keeps a spreadsheet from reading a label as a formula.
     labels = runs["group"].map(lambda label: f"'{label}" if label.startswith(FORMULA_STARTS) else label)
     write_text(folder / "study.csv", runs.assign(group=labels).to_csv(index=False, lineterminator="\n"))
@@ -42,7 +42,7 @@ def write_comparison(title: str, runs: pd.DataFrame, planned: int, folder: Path)
     headline = _summary("Mean and standard deviation over seeds", runs, HEADLINES)
     zonal = []
     for term in dict.fromkeys(column.split(".")[1] for column in runs if column.startswith("zonal.")):
-        for name in ("proportion", "mu", "sigma", "share"):
+        for name in ZONAL_STATISTICS:
             columns = {
                 c: c.split(".")[2] for c in runs if c.startswith(f"zonal.{term}.") and c.endswith(f".{name}")
             }
@@ -50,8 +50,7 @@ def write_comparison(title: str, runs: pd.DataFrame, planned: int, folder: Path)
     page = folder / "study.html"
     content = {"headline": headline, "zonal": zonal, "runs": runs.to_dict("records"), "planned": planned}
     write_page("study.html", page, folder / "figures", title=title, name=folder.resolve().name, **content)
-    print_table(headline)
-    console.print(f"Comparison: {page}")
+    return headline
 
 
 def _summary(title: str, runs: pd.DataFrame, labels: Mapping[str, str]) -> Table:

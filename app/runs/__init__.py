@@ -1,1 +1,1 @@
-"""Settings, recipes, and everything that makes or opens a run folder."""
+"""Runs: their folders, the pipeline that fills them, and jobs and studies of many."""

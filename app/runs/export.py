@@ -10,13 +10,6 @@ from ..errors import InputError, WakelensError
 from ..files import replacing
 from ..models import Predictor
 from ..runtime import computing, keras, tf
-from .folder import RunFolder
-
-
-def save_model(folder: RunFolder, predictor: Predictor) -> None:
-    """Write `saved_model/`, then `model.keras`, whose presence marks training as done."""
-    write_saved_model(predictor, folder.saved_model)
-    write_keras(predictor, folder.model)
 
 
 def write_keras(predictor: Predictor, path: Path) -> None:
@@ -57,13 +50,8 @@ def saved_model_loads(path: Path) -> bool:
 
 
 @computing()
-def load_model(run: Path | str) -> Predictor:
-    """The predictor of a run folder, or of a `.keras` file."""
-    path, remedy = Path(run), ""
-    if not path.is_file():
-        folder = RunFolder.open(path)
-        folder.require_model()
-        path, remedy = folder.model, f"; `resume {folder.path}` rebuilds it from the last checkpoint"
+def load_keras(path: Path, remedy: str = "") -> Predictor:
+    """Loads a `.keras` file. `remedy` ends the message if the file is damaged."""
     try:
         # Keras reads files of any other name as legacy HDF5 models, which can hold code.
         if path.suffix != ".keras" or not zipfile.is_zipfile(path):
@@ -86,3 +74,6 @@ def load_model(run: Path | str) -> Predictor:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} is damaged or not a Wakelens model: {cause}{remedy}") from None
     return model
+
+
+WRITERS = {"onnx": write_onnx, "keras": write_keras, "saved_model": write_saved_model}

@@ -11,11 +11,13 @@ from typing import Any
 import tomli_w
 from filelock import BaseFileLock, FileLock, Timeout
 
+from ..arrays import Array
+from ..diagnostics.metrics import Metrics
 from ..errors import InputError, WakelensError
-from ..files import read_json, sha256, write_json, write_text
-from ..schema import Settings
-from ..terminal import messages
-from .record import FORMAT, RunRecord, read_toml
+from ..files import read_arrays, read_json, read_toml, replacing, sha256, write_arrays, write_json, write_text
+from ..progress import log
+from ..training.settings import RunRecord, RunSettings
+from ..training.task import Results
 
 
 def refuse_occupied(out: Path | None) -> None:
@@ -41,6 +43,8 @@ def new_folder(out: Path | None, label: str, home: Path = Path("runs")) -> Path:
 
 
 class RunFolder:
+    """Arrays and tables lie here as NAME.npz and NAME.csv, under the names that their task gives them."""
+
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         self.config = self.path / "config.toml"
@@ -52,48 +56,28 @@ class RunFolder:
         self.figures = self.path / "figures"
         self.report = self.path / "report.html"
         self.history = self.path / "history.json"  # the logged scalars, a row for each step
-        self.gradients = self.path / "gradients.npz"  # one batch's kernel gradients, keyed term/layer/zone
-        self.observations = self.path / "observations.npz"  # the vectors that were trained on
-        self.held_out = self.path / "held-out.npz"  # predictions made before those vectors were trained on
-        self.forces = self.path / "forces.csv"
-        self.solution = self.path / "solution.npz"  # a 1-D run's fields on a grid, and its last points
-        self.surface = self.path / "surface.csv"
         self.fields = self.path / "fields.nc"
         self.vtk = self.path / "vtk"
-        self.drawn = self.path / "drawn.npz"  # each zonal term's points near one instant
-        self.maps = self.path / "maps.npz"  # what the figures of errors and residuals are drawn from
         self.log = self.path / "job.log"  # what the run printed, if it ran as a job
         self.ticket = self.path / ".ticket"  # names the job that may run here; any other stops
         self.windows = self.path / "windows"  # a run folder for each time window of a long record
         self.members = self.path / "members"  # a run folder for each further seed of an ensemble
 
     @classmethod
-    def create(cls, out: Path | None, label: str, settings: Settings) -> "RunFolder":
+    def create(cls, out: Path | None, label: str, settings: RunSettings) -> "RunFolder":
         folder = cls(new_folder(out, label))
         with folder.locked():
             if folder.config.exists():
                 raise InputError(f"{folder.path} has just been taken by another process")
-            folder.write_settings(settings)
+            folder.save(Results(settings=settings))
         return folder
 
-    @classmethod
-    def open(cls, path: Path | str) -> "RunFolder":
-        folder = cls(path)
-        if not folder.config.is_file():
-            raise InputError(f"{path} is not a run folder: it has no config.toml")
-        folder.record  # noqa: B018 - refuses a format that this release cannot read
-        return folder
+    def settings_table(self) -> dict[str, Any]:
+        return read_toml(self.config)
 
     @property
     def record(self) -> RunRecord:
-        table = read_toml(self.config).get("run")
-        if not isinstance(table, dict):
-            raise InputError(f"{self.config} has no [run] table, so this is not a run folder")
-        if table.get("format") not in range(1, FORMAT + 1):
-            raise InputError(
-                f"{self.path} has format {table.get('format')}, not 1 to {FORMAT}: upgrade Wakelens"
-            )
-        return RunRecord.parse(table, str(self.config))
+        return RunRecord.parse(read_toml(self.config).get("run"), str(self.config))
 
     @property
     def finished(self) -> bool:
@@ -107,20 +91,48 @@ class RunFolder:
                 "or rebuilds a lost model from the last checkpoint"
             )
 
-    def write_settings(self, settings: Settings) -> None:
-        write_text(self.config, tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True)))
+    def save(self, results: Results) -> None:
+        """The arrays come last, in their order, since the presence of one may mark a stage as done."""
+        if results.settings:
+            write_text(self.config, tomli_w.dumps(results.settings.model_dump(mode="json", exclude_none=True)))
+        if results.metrics:
+            write_json(self.metrics, self.read_metrics() | results.metrics)
+        if results.history is not None:
+            write_json(self.history, results.history)
+        if results.fields:
+            from .field_files import write_fields
 
-    def read_metrics(self) -> dict[str, Any]:
+            write_fields(results.fields, self.fields, self.vtk)
+        for name, table in results.tables.items():
+            with replacing(self.path / f"{name}.csv") as partial:
+                table.to_csv(partial, index=False, na_rep="NaN")
+        for name, arrays in results.arrays.items():
+            write_arrays(self.path / f"{name}.npz", arrays)
+
+    def read_metrics(self) -> Metrics:
         return read_json(self.metrics) if self.metrics.exists() else {}
 
-    def update_metrics(self, **sections: Any) -> None:
-        write_json(self.metrics, self.read_metrics() | sections)
+    def has(self, name: str) -> bool:
+        return any((self.path / f"{name}{suffix}").exists() for suffix in (".npz", ".csv"))
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return read_arrays(self.path / f"{name}.npz")
+
+    def table(self, name: str) -> Any:
+        import pandas as pd
+
+        return pd.read_csv(self.path / f"{name}.csv", float_precision="round_trip")
+
+    def open_fields(self) -> Any:
+        import xarray as xr
+
+        return xr.open_dataset(self.fields, engine="netcdf4", decode_times=False, decode_timedelta=False)
 
     def check_inputs(self) -> None:
         """Refuse to go on from files that are no longer those that the run began with."""
         for file in self.record.inputs:
             if not Path(file.path).is_file():
-                messages.print(f"{file.path} is gone; going on from what the run folder holds.")
+                log.warning(f"{file.path} is gone; going on from what the run folder holds.")
             elif sha256(Path(file.path)) != file.sha256:
                 raise InputError(
                     f"{file.path} has changed since this run began: restore it, or start a new run"

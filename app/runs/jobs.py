@@ -14,9 +14,8 @@ from uuid import uuid4
 
 from ..errors import WakelensError
 from ..files import write_text
-from ..terminal import progress
+from ..progress import progress
 from .folder import RunFolder
-from .record import read_toml
 
 POLL_SECONDS = 0.5
 CONNECT_SECONDS = 10
@@ -76,7 +75,7 @@ def _fraction_done(folder: RunFolder) -> float:
     saved = max(
         (int(path.stem.removeprefix("step-")) for path in folder.checkpoints.glob("step-*.npz")), default=0
     )
-    return 0.95 * saved / read_toml(folder.config)["training"]["steps"] if saved else 0.0
+    return 0.95 * saved / folder.settings_table()["training"]["steps"] if saved else 0.0
 
 
 def _cause(folder: RunFolder) -> str:

@@ -1,12 +1,43 @@
-"""The base of the samplers that add points where the residual is large."""
+"""The samplers that add points where the residual is large."""
 
 import numpy as np
-
 from ..arrays import Array
 from .domain import Domain
-from .probability import residual_probabilities
 from .sampler import Sampler
 from .settings import SamplerSettings
+from functools import cached_property
+from typing import Any
+from ..errors import InputError
+from .spacing import Spacing
+
+# An offset that ends in a body is tried the other way, then shorter; at the last the point stays put.
+OFFSET_FACTORS = (1.0, -1.0, 0.25, -0.25)
+
+
+def residual_probabilities(residuals: Array, k: float, c: float) -> Array:
+    """Proportional to residual^k / mean + c. Uniform where the residuals are all zero or all unknown.
+
+    A point without a finite residual gets none: mini-batches visit a uniform sample of a set, so the
+    points that they have visited stand for the rest.
+    """
+    known = np.isfinite(residuals)
+    if not known.any():
+        return np.full(len(residuals), 1 / len(residuals))
+    sizes = np.abs(residuals[known], dtype=np.float64)
+    powers = (sizes / sizes.max()) ** k if sizes.any() else np.ones_like(sizes)
+    density = np.zeros(len(residuals))
+    density[known] = powers / powers.mean() + c
+    return density / density.sum()
+
+
+def largest(scores: Array, count: int) -> Array:
+    """The indices of the `count` highest scores, highest first. Scores that are not finite come last."""
+    return np.argsort(-np.where(np.isfinite(scores), scores, -np.inf), kind="stable")[:count]
+
+
+def draw_distinct(probabilities: Array, count: int, rng: np.random.Generator) -> Array:
+    """Indices drawn without replacement. Those of no probability are taken once the others are used up."""
+    return largest(probabilities / rng.exponential(size=len(probabilities)), count)
 
 
 class AdaptiveSampler(Sampler):
@@ -43,3 +74,91 @@ class Fixed(AdaptiveSampler):
 
     def resample(self, rng: np.random.Generator) -> None:
         pass
+
+
+class CandidateDraws(AdaptiveSampler):
+    """`rar-d` (Wu et al., 2023): adds candidates, drawn by residual without replacement."""
+
+    def pick(self, residuals: Array, count: int, rng: np.random.Generator) -> Array:
+        return draw_distinct(self.probabilities(residuals), count, rng)
+
+    def choose(self, count: int, rng: np.random.Generator) -> Array:
+        candidates = self.domain.draw(max(self.settings.candidates, 2 * count), rng)
+        return candidates[self.pick(self.model.residual_norms(self.term, candidates), count, rng)]
+
+    def resample(self, rng: np.random.Generator) -> None:
+        self.add(self.choose(self.settings.added, rng))
+
+
+class LargestResiduals(CandidateDraws):
+    """`asm2`: adds the candidates with the largest residuals."""
+
+    def pick(self, residuals: Array, count: int, rng: np.random.Generator) -> Array:
+        return largest(residuals, count)
+
+
+class Redistribution(CandidateDraws):
+    """`rad` (Wu et al., 2023): draws the whole set anew, the reference points included.
+
+    A set that is read in mini-batches is too large for that, and keeps its reference points.
+    """
+
+    def resample(self, rng: np.random.Generator) -> None:
+        if self.points.batch_size is None:
+            self.points.write(self.choose(self.reference_count + self.settings.added, rng))
+        else:
+            super().resample(rng)
+
+
+class ReferenceDraws(AdaptiveSampler):
+    """`asm1`: repeats reference points, drawn with replacement."""
+
+    @cached_property
+    def reference(self) -> Array:
+        return self.points.in_use()[: self.reference_count]
+
+    def draw_rows(self, count: int, rng: np.random.Generator) -> Array:
+        residuals = self.points.residuals.numpy()[: self.reference_count]
+        return rng.choice(self.reference_count, count, p=self.probabilities(residuals))
+
+    def resample(self, rng: np.random.Generator) -> None:
+        rows = self.draw_rows(self.settings.added, rng)
+        self.add(self.reference[rows], rows)
+
+
+class GridRefinement(ReferenceDraws):
+    """`asm3`: adds `refinement - 1` points within one spacing of each reference point drawn."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.children = self.settings.refinement - 1
+        rows, axes = self.settings.coefficients, len(self.domain.low)
+        if rows is not None and [len(row) for row in rows] != [axes] * self.children:
+            raise InputError(
+                f"sampler.coefficients: refinement {self.settings.refinement} needs {self.children} "
+                f"row(s) of {axes} numbers, not {[list(row) for row in rows]}"
+            )
+
+    @cached_property
+    def spacing(self) -> Spacing:
+        return Spacing(self.reference)
+
+    def resample(self, rng: np.random.Generator) -> None:
+        draw, child = np.divmod(np.arange(self.settings.added), self.children)
+        rows = self.draw_rows(draw[-1] + 1, rng)
+        centres = self.reference[rows]
+        if self.settings.coefficients is None:
+            coefficients = rng.uniform(-1, 1, (len(draw), centres.shape[1]))
+        else:
+            coefficients = np.array(self.settings.coefficients)[child]
+        points = self._displaced(centres[draw], coefficients * self.spacing.at(centres)[draw])
+        self.add(points, np.where(child == 0, rows[draw], -1))
+
+    def _displaced(self, centres: Array, offsets: Array) -> Array:
+        points, waiting = centres.copy(), np.arange(len(centres))
+        for factor in OFFSET_FACTORS:
+            trials = self.domain.reflect(centres[waiting] + factor * offsets[waiting])
+            fits = self.domain.contains(trials)
+            points[waiting[fits]] = trials[fits]
+            waiting = waiting[~fits]
+        return points

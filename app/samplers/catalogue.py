@@ -2,8 +2,8 @@
 
 from .adaptive import AdaptiveSampler, Fixed
 from .domain import Domain
-from .from_candidates import CandidateDraws, LargestResiduals, Redistribution
-from .from_reference import GridRefinement, ReferenceDraws
+from .adaptive import CandidateDraws, LargestResiduals, Redistribution
+from .adaptive import GridRefinement, ReferenceDraws
 from .settings import SamplerSettings
 
 CLASSES: dict[str, type[AdaptiveSampler]] = {

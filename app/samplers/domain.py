@@ -1,4 +1,4 @@
-"""The region in which a sampler may put points."""
+"""The region in which a sampler may put points, and draws from it or from given points."""
 
 from collections.abc import Callable
 
@@ -48,3 +48,11 @@ class Domain:
         if not len(found):
             raise InputError(f"sampler: none of {tried} random points lies in the allowed part of the domain")
         return found[:count]
+
+
+def systematic_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """`count` rows, each repeated in proportion to its weight to within one."""
+    cumulative = np.cumsum(weights, dtype=float)
+    return np.searchsorted(cumulative, (np.arange(count) + rng.random()) * (cumulative[-1] / count), "right")
+
+

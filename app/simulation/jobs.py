@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from ..errors import InputError
 from ..files import sha256, write_json
-from ..terminal import messages
+from ..progress import log
 from .plan import Plan
 
 # Raise this whenever a change to the solver alters its results, so that cached ones are not reused.
@@ -34,14 +34,14 @@ def cached_simulation(plan: Plan) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except Timeout:
-        messages.print("Waiting for another process that is running the same simulation")
+        log.info("Waiting for another process that is running the same simulation")
         lock.acquire()
     except OSError as error:
         raise InputError(f"cannot use the cache {cache}: {error.strerror}; set WAKELENS_CACHE") from None
     try:
         if not _is_intact(folder):
             if folder.exists():
-                messages.print(f"The cached simulation in {folder} is damaged; running it again")
+                log.warning(f"The cached simulation in {folder} is damaged; running it again")
             shutil.rmtree(folder, ignore_errors=True)
             run_plan(plan, folder)
     finally:

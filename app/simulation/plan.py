@@ -14,7 +14,7 @@ from ..geometry.bodies import StatedBody
 from ..geometry.zones import Range
 from ..physics.loads import Reference
 from ..schema import Settings
-from ..terminal import messages
+from ..progress import log
 from ..wording import format_time
 from .grid import Grid
 from .settings import MOST_RECORDED_POINTS, SimulationSettings, Window
@@ -179,8 +179,8 @@ def _resolution(bodies: Sequence[Body], speeds: list[float], viscosity: float, t
     layer = math.sqrt(viscosity / max(rates))
     wanted = round(CELLS_PER_BOUNDARY_LAYER * min(body.length for body in bodies) / layer)
     if wanted > 1.5 * DEFAULT_RESOLUTIONS[1]:
-        messages.print(
-            f"Warning: the boundary layer calls for simulation.resolution = {wanted}; "
+        log.warning(
+            f"The boundary layer calls for simulation.resolution = {wanted}; "
             f"using {DEFAULT_RESOLUTIONS[1]}, which will not resolve it."
         )
     return float(np.clip(wanted, *DEFAULT_RESOLUTIONS))

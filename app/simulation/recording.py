@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..files import replacing
 from ..geometry import swept_box
 from ..physics.exact import TaylorVortex
-from ..terminal import progress
+from ..progress import progress
 from ..wording import format_time
 from .grid import Grid
 from .plan import Plan

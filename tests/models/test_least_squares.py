@@ -1,7 +1,7 @@
 import numpy as np
 
 from app.geometry import Zones
-from app.models.field_model import FieldModel
+from app.models.predictor import FieldModel
 from app.models.least_squares import LeastSquaresPINN
 from app.models.loss_term import LossTerm
 from app.models.network import Network

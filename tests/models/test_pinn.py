@@ -4,16 +4,16 @@ import pytest
 from app.diagnostics.statistics import zonal_statistics
 from app.geometry import Zone, Zones
 from app.models import FieldModel, Network
-from app.models.balanced_point_set import BalancedPointSet
+from app.models.point_set import BalancedPointSet
 from app.models.loss_term import LossTerm
 from app.models.pinn import PINN
 from app.models.point_set import PointSet
-from app.models.robust_term import CauchyTerm, RobustTerm
-from app.physics.navier_stokes import NavierStokes
+from app.models.loss_term import CauchyTerm, RobustTerm
+from app.physics.equations import NavierStokes
 from app.runtime import keras, tf
-from app.samplers.importance import Importance
-from app.samplers.vorticity_cutoff import VorticityCutoff
-from app.samplers.zonal_balance import ZonalBalance
+from app.samplers.weighted import Importance
+from app.samplers.weighted import VorticityCutoff
+from app.samplers.weighted import ZonalBalance
 
 ZONES = Zones([Zone(name="left", box={"x": (0, 0.25)}), Zone(name="empty", box={"x": (5, 6)})])
 POINTS = np.random.default_rng(0).random((2000, 3))

@@ -6,7 +6,7 @@ import pytest
 from app.geometry import Body, wall_distance
 from app.physics.exact import StokesCylinder
 from app.physics.loads import balanced, combined_loads, control_volume_loads, surface_loads, surface_stresses
-from app.physics.navier_stokes import NavierStokes
+from app.physics.equations import NavierStokes
 
 TIMES = np.array([0.1, 0.35, 0.8])
 

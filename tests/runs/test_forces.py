@@ -9,7 +9,7 @@ import pytest
 from app.data import Observations, check_observations
 from app.diagnostics.verdict import judge
 from app.geometry import Body
-from app.geometry.motion import common_period
+from app.geometry.motions import common_period
 from app.physics.exact import StokesCylinder
 from app.report.tables import loads_table
 from app.runs.averages import cycle_mean

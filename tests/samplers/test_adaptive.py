@@ -5,7 +5,7 @@ import pytest
 
 from app.errors import InputError
 from app.geometry import Zones
-from app.models.field_model import FieldModel
+from app.models.predictor import FieldModel
 from app.models.loss_term import LossTerm
 from app.models.network import Network
 from app.models.pinn import PINN

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.samplers.domain import Domain
-from app.samplers.probability import draw_distinct, residual_probabilities
+from app.samplers.adaptive import draw_distinct, residual_probabilities
 from app.samplers.spacing import Spacing
 
 

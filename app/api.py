@@ -1,0 +1,115 @@
+"""The Python API. The command line is a thin layer on it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .data.reading import in_memory
+from .errors import InputError
+from .flow.cases import case_request, reconstruct_request
+from .flow.inspection import Inspection
+from .flow.settings import FlowSettings
+from .pde.problem import Problem
+from .pde.settings import solve_request
+from .runs import pipeline
+from .runs.migration import open_folder
+from .runs.run import Run
+from .schema import merged
+
+if TYPE_CHECKING:
+    from .models import Predictor
+
+Location = Path | str | None
+
+
+def _path(location: Location) -> Path | None:
+    if location is not None and not isinstance(location, str | Path):
+        raise InputError(f"expected the name of a file or folder, not a {type(location).__name__}")
+    return None if location is None else Path(location).expanduser()
+
+
+def _flow_tables(config: Location | dict[str, Any], tables: dict[str, Any]) -> tuple[Path | None, dict[str, Any]]:
+    return (None, merged(config, tables)) if isinstance(config, dict) else (_path(config), tables)
+
+
+def _velocities(data: Any, tables: dict[str, Any]) -> Any:
+    """After velocities that are given by position, the keyword `data` is the table `[data]`."""
+    if data is None and (data := tables.pop("data", None)) is None:
+        raise InputError("give the velocities: files, an xarray Dataset, a DataFrame or a dict of arrays")
+    return data
+
+
+def reconstruct(
+    data: Any = None,
+    /,
+    config: Location | dict[str, Any] = None,
+    out: Location = None,
+    *,
+    truth: Any = None,
+    scheduler: str | None = None,
+    **tables: Any,
+) -> Run:
+    """Recovers the pressure and the loads from velocities.
+
+    `data` is a file, a folder, a pattern or a list of those; or an xarray Dataset, a DataFrame or a dict of
+    arrays. Further keywords are the tables of FLOW.toml, such as `fluid={"viscosity": 1e-6}` and
+    `data={"steady": True}`, and are laid over the file `config`. `truth`, in any of the forms of the data,
+    only scores the result. The run is stored in `out`, by default a new folder under `runs/`.
+    """
+    data = _velocities(data, tables)
+    given = {name: value for name, value in (("data", data), ("truth", truth)) if in_memory(value)}
+    files, truth_file = None if "data" in given else data, None if "truth" in given else _path(truth)
+    settings = reconstruct_request(files, truth_file, *_flow_tables(config, tables))
+    return Run(pipeline.start(settings, _path(out), "reconstruct", scheduler, **given))
+
+
+def inspect(data: Any = None, /, config: Location | dict[str, Any] = None, **tables: Any) -> Inspection:
+    """Describes and checks velocities. The arguments are those of `reconstruct`."""
+    data = _velocities(data, tables)
+    file, tables = _flow_tables(config, tables)
+    return Inspection(data, FlowSettings.load(file, **tables))
+
+
+def run_case(
+    case: int, file: Location = None, config: Location = None, out: Location = None, *, truth: Location = None, **tables: Any
+) -> Run:
+    """Runs case 1, 2 or 3 of the plunging-foil study. Without a `file` of velocities, the flow is simulated."""
+    settings = case_request(case, _path(file), _path(truth), _path(config), tables)
+    return Run(pipeline.start(settings, _path(out), f"case-{case}"))
+
+
+def solve(
+    problem: Problem | str,
+    out: Location = None,
+    *,
+    truth: Location = None,
+    resume: bool = False,
+    config: Location = None,
+    tables: dict[str, Any] | None = None,
+    **training: Any,
+) -> Run:
+    """Solves a `Problem`, or a built-in one by name.
+
+    `training` takes the keys of the `[training]` table, and `tables` any others of the file `config`.
+    With `resume`, a run that `out` already holds goes on under its own settings.
+    """
+    if resume and out is not None and Path(out, "config.toml").exists():
+        pipeline.resume(open_folder(out), problem=problem)
+        return open_run(out)
+    settings = solve_request(problem, _path(truth), _path(config), merged(tables or {}, {"training": training}))
+    return Run(pipeline.start(settings, _path(out), settings.problem.label, problem=problem))
+
+
+def open_run(folder: Path | str, *, resume: bool = False) -> Run:
+    """Opens a stored run of any release. With `resume`, an interrupted one is finished first."""
+    if resume:
+        pipeline.resume(open_folder(folder))
+    return Run(open_folder(folder))
+
+
+def load_model(run: Path | str) -> "Predictor":
+    """The Keras model of a run folder, or of a `.keras` file."""
+    if not Path(run).is_file():
+        return open_run(run).model
+    from .runs.export import load_keras
+
+    return load_keras(Path(run))

@@ -1,0 +1,1 @@
+"""The task of recovering pressure and loads from a flow's velocity."""

@@ -1,0 +1,65 @@
+"""The frames of the report's animation: small images, and the walls as outlines over them."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.colors import Normalize, to_hex
+from matplotlib.image import imsave
+
+from ..geometry import Wall
+from ..wording import format_time
+from ..report.page import data_uri
+from .figures import limits
+from ..report.style import time_step
+
+MOST_FRAMES = 100
+MOST_PIXELS = 480  # along the longer side
+
+
+def animation(fields: xr.Dataset, walls: Sequence[Wall]) -> dict[str, Any]:
+    """Outlines are in units of the image's width, from its top left corner."""
+    low, high = (np.array([float(fields[axis][end]) for axis in "xy"]) for end in (0, -1))
+    size = high - low
+    pixels = np.maximum(
+        size / size.max() * min(MOST_PIXELS, max(fields.sizes["x"], fields.sizes["y"])), 2
+    ).round()
+    x, y = (np.linspace(low[axis], high[axis], int(pixels[axis])) for axis in (0, 1))
+    # Consecutive frames: thinning a long record would alias its motion.
+    start = max((fields.sizes["t"] - MOST_FRAMES) // 2, 0)
+    shown = fields.isel(t=slice(start, start + MOST_FRAMES)).load().sel(x=x, y=y[::-1], method="nearest")
+    speed = np.hypot(shown["u"].to_numpy(), shown["v"].to_numpy())
+    panels = [
+        _panel("Speed", speed, "viridis", (0.0, limits(speed)[1])),
+        _panel("Vorticity", shown["vorticity"].to_numpy(), "RdBu_r"),
+        _panel("Pressure", shown["p"].to_numpy(), "PuOr_r"),
+    ]
+
+    def path(t: float) -> str:
+        corners = (wall.surface(t, 120).places for wall in walls)
+        scaled = ((places - (low[0], high[1])) * (1, -1) / size[0] for places in corners)
+        return "".join("M" + " ".join(f"{a:.4f},{b:.4f}" for a, b in places) + "Z" for places in scaled)
+
+    times = shown["t"].to_numpy()
+    return {
+        "height": size[1] / size[0],
+        "times": [format_time(t, time_step(times)) for t in times],
+        "outlines": [path(t) for t in times],
+        "panels": panels,
+    }
+
+
+def _panel(title: str, frames: Any, colours: str, span: tuple[float, float] | None = None) -> dict[str, Any]:
+    low, high = span or limits(frames)
+    images = []
+    for frame in frames:
+        file = io.BytesIO()
+        pixels = colormaps[colours](Normalize(low, high)(np.nan_to_num(frame)), bytes=True)
+        imsave(file, pixels, format="jpeg", pil_kwargs={"quality": 88, "subsampling": 0})
+        images.append(data_uri(file.getvalue(), "jpeg"))
+    ramp = ",".join(to_hex(colormaps[colours](stop)) for stop in np.linspace(0, 1, 9))
+    return {"title": title, "low": f"{low:.3g}", "high": f"{high:.3g}", "ramp": ramp, "images": images}

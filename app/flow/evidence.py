@@ -1,0 +1,101 @@
+"""What can be measured about a reconstruction without knowing the true pressure."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.stats import binned_statistic_dd
+
+from ..arrays import Array
+from ..data import Observations
+from ..diagnostics.metrics import Evidence
+from ..geometry.space import norm, places_of, times_of
+from ..physics.equations import Equations, vorticity
+from ..physics.fields import Fields
+from ..physics.loads import Sample
+from .flow import Flow
+from .points import FRAME, PATCH
+
+CHECKED_POINTS = 200_000
+POINTS_PER_PIXEL = 25
+COMPARED_FRAMES, COMPARED_POINTS = 8, 3200
+
+
+def rms_length(vectors: Array) -> float:
+    return float(np.sqrt(np.mean(norm(vectors) ** 2)))
+
+
+def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Array]]:
+    """The figures that the verdict rests on, and maps of the residual and of the misfit."""
+    equations, measured = flow.equations, flow.observations.sample(CHECKED_POINTS)
+    misfit = (equations.velocity(sample(measured.points)) - measured.velocity) / flow.fluctuation
+    sizes = norm(misfit)
+    # These points lie off the vectors and between the frames, where a model that only memorised would show it.
+    points = flow.domain.draw(CHECKED_POINTS, np.random.default_rng(0))
+    fields = sample(points)
+    residual, unsteadiness, viscous_share = _momentum_shares(fields, equations)
+    early = points[:4096]
+    late = np.column_stack([times_of(early) + flow.frame_interval / 4, places_of(early)])
+    change = equations.velocity_gradient(sample(late)) - equations.velocity_gradient(sample(early))
+    evidence: Evidence = {
+        # The worst half per cent is left out: outliers that the checks let through say nothing of the model.
+        "misfit": rms_length(misfit[sizes <= np.quantile(sizes, 0.995)]),
+        "noise": np.sqrt(len(flow.space.axes)) * flow.noise / flow.fluctuation,
+        "residual": residual.mean(),
+        "unsteadiness": unsteadiness.mean(),
+        "viscous_share": viscous_share.mean(),
+        "vorticity_change": np.abs(vorticity(change)).sum() / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
+        "pressure_rms": np.sqrt(np.mean(fields["p"] ** 2)),
+    }
+    smallest_cell = 0.0 if flow.observations.sampling.pooled else 1.5 * flow.observations.spacing
+    maps = {
+        "residual": _time_mean(flow, points, residual),
+        "misfit": _time_mean(flow, measured.points, sizes, smallest_cell),
+    }
+    return evidence, maps
+
+
+def _momentum_shares(fields: Mapping[str, Array], equations: Equations) -> list[Array]:
+    """The sizes of the momentum residual, of the unsteady term and of the viscous term, at each point.
+
+    They are measured against the mean size of the terms that should cancel. Those are the fluid's
+    acceleration and the pressure gradient; in a slow viscous flow the latter leads.
+    """
+    terms = {name: np.column_stack(columns) for name, columns in equations.momentum(Fields.of(fields)).items()}
+    change = equations.velocity(fields, "_t")
+    scale = max(norm(change + terms["advection"]).mean(), norm(terms["pressure"]).mean(), 1e-300)
+    return [norm(part) / scale for part in (sum(terms.values()), change, terms["linear"] - change)]
+
+
+def _time_mean(flow: Flow, points: Array, values: Array, smallest_cell: float = 0.0) -> Array:
+    """An image over the measured area, which is NaN where no point fell."""
+    low, high = flow.region.low, flow.region.high
+    cell = max(np.sqrt(np.prod(high - low) * POINTS_PER_PIXEL / len(points)), smallest_cell)
+    bins = np.ceil((high - low) / cell).astype(int)
+    return binned_statistic_dd(places_of(points), values, bins=bins, range=np.transpose([low, high])).statistic.T
+
+
+def held_out_errors(held: Mapping[str, Array], observations: Observations, scale: float) -> dict[str, dict[str, float]]:
+    """The velocity errors over `scale`, of the network and of linear interpolation from the same vectors."""
+    withheld = held["points"][held["kind"] > 0]
+    seen = observations.select(~np.isin(_row_keys(observations.points), _row_keys(withheld)))
+    errors, rng = {}, np.random.default_rng(0)
+    for name, kind in (("trained", 0), ("frames", FRAME), ("patches", PATCH)):
+        rows, baseline = np.flatnonzero(held["kind"] == kind), {}
+        if kind and len(rows):
+            if not observations.sampling.pooled:  # each frame costs a triangulation
+                times = times_of(held["points"][rows])
+                rows = rows[np.isin(times, rng.permutation(np.unique(times))[:COMPARED_FRAMES])]
+            rows = rng.permutation(rows)[:COMPARED_POINTS]
+            interpolated = seen.sampling.interpolate(held["points"][rows])
+            if (known := np.isfinite(interpolated).all(axis=1)).any():
+                rows = rows[known]
+                baseline = {"interpolation": rms_length(interpolated[known] - held["measured"][rows]) / scale}
+        if len(rows):
+            errors[name] = {"network": rms_length(held["predicted"][rows] - held["measured"][rows]) / scale, **baseline}
+    return errors
+
+
+def _row_keys(points: Array) -> Array:
+    """One integer for each row, which equal rows share: a hash of its bits."""
+    bits = np.ascontiguousarray(points, np.float64).view(np.uint64)
+    return (bits ^ (bits >> 29)) @ np.random.default_rng(0).integers(2**62, size=bits.shape[1], dtype=np.uint64)

@@ -1,0 +1,127 @@
+"""A flow to reconstruct: its settings and vectors, and the scales and regions that follow from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..data import Observations
+from ..geometry import Space, Wall, inside_any
+from ..geometry.motions import common_period
+from ..geometry.region import Region
+from ..geometry.space import norm, places_of
+from ..geometry.walls import rms_speed
+from ..physics.equations import Equations
+from ..samplers.domain import Domain
+from .settings import FlowSettings
+
+INSTANTS_PER_PERIOD = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    settings: FlowSettings
+    observations: Observations
+
+    @property
+    def space(self) -> Space:
+        return self.observations.space
+
+    @property
+    def walls(self) -> tuple[Wall, ...]:
+        return self.settings.walls
+
+    @cached_property
+    def frequencies(self) -> list[float]:
+        return [frequency for wall in self.walls for frequency in wall.frequencies]
+
+    @cached_property
+    def period(self) -> float | None:
+        """The period of the bodies' motion, if it has one."""
+        return common_period(self.frequencies)
+
+    @cached_property
+    def span(self) -> Array:
+        """The first and the last time."""
+        return self.observations.times[[0, -1 if self.space.clock else 0]]
+
+    def even_times(self, count: int) -> Array:
+        return np.linspace(self.span[0], self.span[1], count)
+
+    @cached_property
+    def longest_interval(self) -> float:
+        """Instants that lie farther apart than this would not follow the bodies' motion."""
+        return 1 / (INSTANTS_PER_PERIOD * max(self.frequencies, default=1e-300))
+
+    @cached_property
+    def frame_times(self) -> Array:
+        """The times at which results are written."""
+        return self.observations.sampling.instants(self.longest_interval) if self.space.clock else self.span[:1]
+
+    @cached_property
+    def frame_interval(self) -> float:
+        return float(np.median(np.diff(self.frame_times))) if len(self.frame_times) > 1 else 0.0
+
+    @cached_property
+    def region(self) -> Region:
+        """The measured area."""
+        data = self.observations
+        groups = [slice(None)] if data.sampling.pooled else data.sampling.some_groups(8)
+        return Region(np.vstack([places_of(data.points[rows]) for rows in groups]), places_of(data.bounds))
+
+    @cached_property
+    def domain(self) -> Domain:
+        """Where the equations hold: the measured area less the solids, shadows and gaps included."""
+
+        def is_fluid(points: Array) -> Array:
+            return self.region.contains(places_of(points)) & ~inside_any(self.walls, points)
+
+        return Domain(*self.observations.bounds, allowed=is_fluid)
+
+    @cached_property
+    def mean_velocity(self) -> Array:
+        return self.observations.velocity.mean(axis=0, dtype=float)
+
+    @cached_property
+    def fluctuation(self) -> float:
+        """The size of the velocity's departures from its mean, which is what a network has to describe."""
+        spread = np.sqrt(self.observations.velocity.var(axis=0, dtype=float).sum())
+        return float(max(spread, 1e-3 * norm(self.mean_velocity)))
+
+    @cached_property
+    def noise(self) -> float:
+        """The standard deviation of the noise in one velocity component."""
+        return float(np.nan_to_num(self.observations.sampling.noise()))
+
+    @cached_property
+    def speed(self) -> float:
+        """The root mean square speed of the fluid, or of the fastest wall if that is larger."""
+        fluid = float(norm([*self.mean_velocity, self.fluctuation]))
+        return max([fluid, *(rms_speed(wall, self.even_times(257)) for wall in self.walls)])
+
+    @cached_property
+    def length(self) -> float:
+        """The length that a model takes as its unit."""
+        return float(np.sqrt(self.region.area) / 3)
+
+    @cached_property
+    def cycle_time(self) -> float:
+        return self.observations.sampling.cycle_time(self.fluctuation)
+
+    @property
+    def stiffness(self) -> float:
+        """How much an error in velocity grows in the momentum residual: by advection, change or diffusion."""
+        fluid, frequency = self.equations, max([1 / self.cycle_time, *self.frequencies])
+        rate = max(2 * np.pi * frequency, fluid.viscosity * (np.pi / fluid.length) ** 2)
+        return max(1.0, rate * fluid.length / fluid.speed)
+
+    @cached_property
+    def equations(self) -> Equations:
+        """A fixed physics weight is stated in reference units; a derived one needs only the data's own."""
+        scales = self.settings.reference_scales if self.settings.training.loss == "squared" else None
+        return self.settings.equations(self.observations, *(scales or (self.length, self.speed)))
+
+    @property
+    def dynamic_pressure(self) -> float:
+        return self.settings.fluid.density * self.settings.reference_scales[1] ** 2 / 2

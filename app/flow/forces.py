@@ -1,0 +1,187 @@
+"""The loads on a flow's bodies, their means and peaks, and the evidence on each of them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import CubicSpline
+
+from ..arrays import Array
+from ..diagnostics.metrics import Forces
+from ..geometry import Wall, wall_distance
+from ..geometry.space import places_of, points_at
+from ..physics.loads import LOADS, Sample, Stresses, balanced, combined_loads, control_volume_loads, wall_stresses
+from ..training.task import Results
+from .boundary_layer import BoundaryLayer
+from .flow import Flow
+
+SUMMARISED = ("fx", "fy", "cd", "cl", "cm", "power")
+COEFFICIENTS = {"cd": "fx", "cl": "fy", "cm": "moment"}
+LONGEST_REACH = 0.25  # of the control volume, in body lengths
+# The layer that settles the wall stresses reaches past the first vectors, within these body lengths.
+LAYER_SPACINGS, LAYER_DEPTHS = 2.0, (0.02, 0.1)
+
+
+class WallLoads(NamedTuple):
+    """All that is known of one wall's loads. A load is NaN at the instants at which it cannot be known."""
+
+    loads: dict[str, Array]
+    stresses: Stresses
+    supported: Array  # (times, panels)
+    layer: BoundaryLayer
+    hidden: dict[str, Array]  # the size of the loads on panels with no vector near them
+    friction: dict[str, Array]  # a laminar estimate of the friction that was left out
+
+
+def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
+    """The tables of forces and of surface stresses, at every frame and half-way between frames."""
+    frames = flow.frame_times
+    times = np.union1d(frames, (frames[1:] + frames[:-1]) / 2)
+    walls = [_wall_loads(samples[0], flow, wall, times) for wall in flow.walls]
+    # The totals leave out a body, such as a floor, that is never wholly in view.
+    counted = [own for own in walls if np.isfinite(own.loads["fx"]).any()]
+    summed = counted or walls[:1]
+    total = combined_loads([own.loads for own in summed], [own.stresses.wall for own in summed], times)
+    columns = {"t": times, "fx": total["fx"], "fy": total["fy"], **_coefficients(flow, total), **total}
+    columns |= {f"{name}_pressure": _coefficients(flow, total, "_pressure")[name] for name in ("cd", "cl")}
+    if len(walls) > 1:
+        for number, own in enumerate(walls, start=1):
+            columns |= {f"{name}_body{number}": values for name, values in own.loads.items()}
+    if len(samples) > 1:
+        members = [[_stresses(each, flow, own.stresses.wall, own.layer, times).loads() for own in summed] for each in samples[1:]]
+        for name in ("fx", "fy"):
+            totals = [total[name], *(sum(loads[name] for loads in member) for member in members)]
+            columns[f"{name}_spread"] = np.std(totals, axis=0, ddof=1)
+    forces = pd.DataFrame(columns)
+    surface = pd.concat(_surface_table(own, flow, number) for number, own in enumerate(walls, start=1))
+    return Results({"forces": _summary(forces, walls, counted, flow)}, tables={"forces": forces, "surface": surface})
+
+
+def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:
+    length = flow.settings.reference_scales[0]
+    units = {"fx": length, "fy": length, "moment": length**2}
+    return {name: loads[load + part] / (flow.dynamic_pressure * units[load]) for name, load in COEFFICIENTS.items()}
+
+
+def _layer_depth(flow: Flow, wall: Wall) -> float:
+    return wall.length * np.clip(LAYER_SPACINGS * flow.observations.spacing / wall.length, *LAYER_DEPTHS)
+
+
+def _stresses(sample: Sample, flow: Flow, wall: Wall, layer: BoundaryLayer, times: Array) -> Stresses:
+    def clearance(points: Array) -> Array:
+        return wall_distance(flow.walls, points) * flow.region.contains(places_of(points))
+
+    stresses = wall_stresses(sample, wall, flow.equations, times)
+    stresses = balanced(stresses, sample, flow.equations, _layer_depth(flow, wall), clearance)
+    return stresses if layer.resolved else stresses._replace(shear=stresses.shear * np.nan)
+
+
+def _control_volume(sample: Sample, flow: Flow, wall: Wall, times: Array, clearance: Array) -> dict[str, Array]:
+    """The loads once more, at the times at which a volume fits that is independent of the wall stresses.
+
+    Those stresses balance the momentum of the wall layer, so a volume whose edge began inside that layer
+    would agree with them whatever the field.
+    """
+    check = np.full((len(times), len(LOADS)), np.nan)
+    if (fits := clearance >= 2 * _layer_depth(flow, wall)).any():
+        reach = min(LONGEST_REACH * wall.length, clearance[fits].min())
+        check[fits] = control_volume_loads(sample, wall, flow.equations, times[fits], reach)
+    return {f"{name}_control_volume": column for name, column in zip(LOADS, check.T, strict=True)}
+
+
+def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoads:
+    layer, spacing = BoundaryLayer.of(flow, wall), flow.observations.spacing
+    stresses = _stresses(sample, flow, wall, layer, times)
+    places, normals, areas, _ = stresses.surface
+    others = [other for other in flow.walls if other is not wall]
+    to_edge = flow.region.clearance(places[:, ::4]).min(axis=1)
+    to_others = wall_distance(others, points_at(times, places[:, ::4])).reshape(len(times), -1).min(axis=1)
+    loads = stresses.loads() | _control_volume(sample, flow, wall, times, np.minimum(to_edge, to_others))
+    whole = (to_edge > -2 * spacing) & (to_others > -spacing / 2)
+
+    # PIV rarely reaches the wall itself, so data one spacing off it counts.
+    supported = flow.observations.sampling.supports(points_at(times, places + spacing * normals)).reshape(areas.shape)
+    level = np.average(stresses.pressure, axis=1, weights=areas)[:, None]
+    panels = stresses._replace(pressure=stresses.pressure - level).panel_loads()
+    hidden = {name: np.sum(np.abs(panels[name]) * ~supported, axis=1) for name in LOADS}
+    missing = 0 * areas if layer.resolved else layer.laminar_shear(sample, flow.equations, stresses)
+    friction = stresses._replace(pressure=0 * areas, shear=missing).loads()
+    known = {name: np.where(whole, values, np.nan) for name, values in loads.items()}
+    return WallLoads(known, stresses, supported, layer, hidden, friction)
+
+
+def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
+    stresses = own.stresses
+    rows = np.isin(stresses.times, flow.frame_times)
+    t, *place = points_at(stresses.times[rows], stresses.surface.places[rows]).T
+    columns = {"t": t, "body": number, "s": stresses.arcs[rows].ravel()}
+    columns |= dict(zip(flow.space.axes, place, strict=True))
+    values = {"p": stresses.pressure, "cp": stresses.pressure / flow.dynamic_pressure, "shear": stresses.shear}
+    columns |= {name: column[rows].ravel().astype(np.float32) for name, column in values.items()}
+    return pd.DataFrame(columns | {"supported": own.supported[rows].ravel().astype(int)})
+
+
+def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoads], flow: Flow) -> Forces:
+    times, known = forces["t"].to_numpy(), forces["fx"].notna().to_numpy()
+
+    def mean(values: Any) -> float:
+        return cycle_mean(times, np.asarray(values), flow.period, flow.frame_interval)
+
+    def rms(values: Any) -> float:
+        return float(np.sqrt((pd.Series(values)[known] ** 2).mean()))
+
+    components = {}
+    for name in LOADS:
+        difference = forces[name] - forces[f"{name}_control_volume"]
+        components[name] = {
+            "rms": rms(forces[name]),
+            "mean": mean(forces[name]),
+            "peak": signed_peak(forces[name].to_numpy()),
+            "difference": rms(difference),
+            "mean_difference": mean(difference),
+            "hidden": rms(sum((own.hidden[name] for own in counted), 0 * times)),
+            "friction": rms(sum((own.friction[name] for own in counted), 0 * times)),
+        }
+    checks: dict[str, Any] = {name: mean(forces[f"{name}_control_volume"]) for name in LOADS}
+    checks |= _coefficients(flow, checks)
+    coverages = (np.average(own.supported, weights=own.stresses.surface.areas) for own in counted)
+    return {
+        "mean": {name: mean(forces[name]) for name in SUMMARISED},
+        "peak": {name: signed_peak(forces[name].to_numpy()) for name in SUMMARISED},
+        "control_volume_mean": {name: checks[name] for name in SUMMARISED},
+        "period": flow.period,
+        "periods": whole_periods(times[known], flow.period, flow.frame_interval),
+        "in_view": known.mean(),
+        "left_out": [number for number, own in enumerate(walls, start=1) if np.isnan(own.loads["fx"]).all()],
+        "unresolved": next((own.layer.cause for own in counted if not own.layer.resolved), None),
+        "outline_coverage": min(coverages, default=None),
+        "stream": flow.observations.stream.tolist(),
+        "components": components,
+    }
+
+
+def whole_periods(times: Array, period: float | None, interval: float) -> int:
+    """How many periods the times cover. Frames `interval` apart need not repeat the first phase."""
+    if period is None or len(times) < 2:
+        return 0
+    return int((np.ptp(times) + 1.05 * interval) / period)
+
+
+def cycle_mean(times: Array, values: Array, period: float | None, interval: float) -> float:
+    """The mean over the first whole periods, or over the whole record if it holds no period."""
+    times, values = times[np.isfinite(values)], values[np.isfinite(values)]
+    if len(times) < 2:
+        return float(values[0]) if len(times) else np.nan
+    times = times - times[0]
+    end = (period or 0) * whole_periods(times, period, interval) or times[-1]
+    if end - times[-1] > 0.01 * interval:  # the record stops just short, and its start closes the cycle
+        history = CubicSpline(np.append(times, end), np.append(values, values[0]), bc_type="periodic")
+    else:
+        history = CubicSpline(times, values)
+    return float(history.integrate(0, end) / end)
+
+
+def signed_peak(values: Array) -> float:
+    """The value that is farthest from zero."""
+    return float(values[np.nan_to_num(np.abs(values), nan=-1).argmax()])

@@ -1,0 +1,89 @@
+"""Where a flow's loss terms are evaluated, and which vectors are held out."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..data import Observations
+from ..geometry import wall_distance
+from ..geometry.space import places_of
+from ..geometry.walls import Surface
+from ..physics.equations import vorticity
+from ..samplers.domain import systematic_rows
+from .flow import Flow
+
+WALL_POINTS, WALL_PANELS = 100_000, 4000
+COLLOCATION_POINTS = 1_000_000
+ADAPTED_POINTS = 100_000  # few enough for training to know the residual at each, and for a redraw to be quick
+# How draws divide between everywhere, the vortices and the wall.
+DATA_MIX = (0.4, 0.4, 0.2)
+COLLOCATION_MIX = (0.5, 0.25, 0.25)
+WALL_LAYER = 0.05  # body lengths
+HELD_OUT_FRAMES, HELD_OUT_PATCHES = 0.05, 0.02
+PATCH_WIDTH = 5.0  # spacings between vectors
+FRAME, PATCH = 1, 2  # why a vector was held out; 0 if it was not
+
+
+def measured_vorticity(observations: Observations) -> Array:
+    return np.nan_to_num(vorticity(observations.sampling.gradients()))
+
+
+def wall_points(flow: Flow, count: int, rng: np.random.Generator, depth: float = 0.0) -> tuple[Array, Surface]:
+    """Points on the walls in view, or on average `depth` body lengths off them, and the wall beneath each."""
+    drawn, panels = [], []
+    for wall in flow.walls:
+        which = rng.integers(WALL_PANELS, size=count // len(flow.walls))
+        heights = rng.exponential(depth * wall.length, (len(which), 1))
+        times = rng.uniform(flow.span[0], flow.span[1], len(which))
+        panels.append(wall.panels(times, WALL_PANELS, which))
+        drawn.append(np.column_stack([times, panels[-1].places + heights * panels[-1].normals]))
+    points, margin = np.vstack(drawn), 2 * flow.observations.spacing
+    # A wall along the edge of the view still bounds the flow; one buried in another body does not.
+    places = places_of(points)
+    kept = ((places >= flow.region.low - margin) & (places <= flow.region.high + margin)).all(axis=1)
+    if len(flow.walls) > 1:
+        kept &= wall_distance(flow.walls, points) > -0.01 * margin
+    return points[kept], Surface(*(np.concatenate(part)[kept] for part in zip(*panels, strict=True)))
+
+
+def _normalised(weights: Array) -> Array:
+    return weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
+
+
+def vortex_weights(flow: Flow) -> Array:
+    strength = np.abs(measured_vorticity(flow.observations))
+    return _normalised(np.minimum(strength, np.percentile(strength, 99)))
+
+
+def data_weights(flow: Flow, vortices: Array) -> Array:
+    points = flow.observations.points
+    layer = max([WALL_LAYER * wall.length for wall in flow.walls] + [flow.observations.spacing])
+    near_wall = _normalised(np.exp(-wall_distance(flow.walls, points).clip(0) / layer))
+    return DATA_MIX[0] / len(points) + DATA_MIX[1] * vortices + DATA_MIX[2] * near_wall
+
+
+def collocation_points(flow: Flow, vortices: Array, rng: np.random.Generator) -> Array:
+    """Points at all times and in every gap, not only where vectors were measured."""
+    count = ADAPTED_POINTS if flow.settings.training.sampler.adaptive else COLLOCATION_POINTS
+    everywhere, in_vortices, at_wall = (int(share * count) for share in COLLOCATION_MIX)
+    data, domain = flow.observations, flow.domain
+    cell = np.array([data.sampling.interval, *[data.spacing] * len(flow.space.axes)])
+    shifts = rng.uniform(-0.5, 0.5, (in_vortices, len(cell))) * cell
+    focused = domain.reflect(data.points[systematic_rows(vortices, in_vortices, rng)] + shifts)
+    if flow.walls:
+        focused = np.vstack([focused, wall_points(flow, at_wall, rng, WALL_LAYER)[0]])
+    return np.vstack([domain.draw(everywhere, rng), focused[domain.contains(focused)]])
+
+
+def held_out_kinds(flow: Flow) -> Array:
+    """For each vector 0, or FRAME or PATCH if it is left out of the first part of training."""
+    data = flow.observations
+    frames = len(data.times)
+    frame = np.repeat(np.arange(frames), np.diff(data.frame_starts))
+    cells = ((data.places - flow.region.low) // (PATCH_WIDTH * data.spacing)).astype(int)
+    # A random table looked up by frame and cell picks patches without listing every one of them.
+    lottery = np.random.default_rng(0).random(65_537) < HELD_OUT_PATCHES
+    ticket = cells @ 257 ** np.arange(cells.shape[1])[::-1] + (7919 * frame if flow.space.clock else 0)
+    kinds = np.where(lottery[ticket % len(lottery)], PATCH, 0)
+    if frames >= 8:
+        kinds[np.isin(frame, data.spread_frames(max(1, round(HELD_OUT_FRAMES * frames))))] = FRAME
+    return kinds if kinds.astype(bool).mean() < 0.5 else np.zeros_like(kinds)

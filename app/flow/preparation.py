@@ -1,0 +1,144 @@
+"""A flow's first stage: read the vectors, check them, and settle every setting that was left open."""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..data import Observations
+from ..data.checks import Assessment, check_observations
+from ..data.reading import read_observations, read_truth
+from ..errors import InputError
+from ..geometry import default_zones
+from ..geometry.space import norm, times_of
+from ..progress import log
+from ..training.settings import InputFile
+from ..training.task import Results
+from .flow import Flow
+from .settings import FlowSettings
+
+ZONAL_EVENTS = 40
+# Steps grow as the square root of the vectors, between these bounds.
+STEPS_PER_ROOT_VECTOR = 35
+FEWEST_STEPS, MOST_STEPS = 12_000, 30_000
+# The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
+PHYSICS_WEIGHTS = (0.1, 1.0)
+MOST_CYCLES = 2.5  # in one time window
+FEWEST_FRAMES, FEWEST_VECTORS = 30, 50_000  # a window with less is limited by its data, not by its network
+OVERLAP = 0.12  # of a window's length
+FEWEST_SHARED_INTERVALS = 4
+
+
+def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, tuple[float, float]]:
+    """Checks the vectors, and finds the reference length and speed. A stated stream beats a measured one."""
+    assessment = check_observations(observations, settings.walls, settings.equations(observations), settings.data)
+    vectors = assessment.sound_sample(100_000)
+    # The drift that a body stirs up is no stream.
+    is_stream = norm(vectors.stream) > 0.1 * max((wall.peak_speed for wall in settings.walls), default=0)
+    stream = settings.simulation.stream or vectors.stream * is_stream
+    shorter_side = float(np.ptp(vectors.places, axis=0).min())
+    return assessment, settings.reference.resolved(settings.body, stream, shorter_side, vectors.speed)
+
+
+def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Results:
+    """`data` and `truth` are in memory, or else the run's record names their files."""
+    settings = _with_simulation(settings)
+    assert settings.run is not None
+    if data is None and not (data := [Path(file.path) for file in settings.run.files]):
+        raise InputError("this run was stopped before it had stored the data that it was given; start it again")
+    observations = read_observations(data, settings.data)
+    arrays = {}
+    if truth is not None:
+        arrays["truth"] = read_truth(truth, observations, settings.data, settings.fluid.density).stored()
+    elif settings.run.truth:  # a wrong file should not wait until after training
+        read_truth(Path(settings.run.truth.path), observations, settings.data, settings.fluid.density)
+    assessment, (length, velocity) = assess(observations, settings)
+    usable, checks = assessment.usable(), [asdict(finding) for finding in assessment.findings]
+    del observations, assessment
+    for check in checks:
+        if check["level"] == "warning":
+            log.warning(check["message"])
+    source = usable.provenance
+    if source.si_units and settings.fluid.density == 1:
+        log.info("Note: fluid.density is 1 kg/m³, so pressure and loads are per unit density.")
+    description = {
+        "format": source.format,
+        "si_units": source.si_units,
+        "frames": len(usable.times),
+        "vectors": source.vectors_read,
+        "used": len(usable),
+        "rejected": dict(source.rejected),
+        "checks": checks,
+    }
+    settings = _resolved(Flow(settings.changed(reference={"length": length, "velocity": velocity}), usable))
+    return Results({"data": description}, arrays | {"observations": usable.stored()}, settings=settings)
+
+
+def _with_simulation(settings: FlowSettings) -> FlowSettings:
+    """A case that was given no data simulates its own, and is scored against that simulation."""
+    if not settings.run or not settings.run.case or settings.run.files:
+        return settings
+    from ..simulation.jobs import cached_simulation
+
+    made = cached_simulation(settings.simulation_plan())
+    velocity, truth = (InputFile.of(made / name) for name in ("velocity.npz", "truth.npz"))
+    return settings.changed(run={"files": [velocity], "truth": settings.run.truth or truth})
+
+
+def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
+    """The default steps and physics weight."""
+    vectors = len(flow.observations) / windows
+    steps = np.clip(round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3), FEWEST_STEPS, MOST_STEPS)
+    return int(steps), float(f"{np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS):.2g}")
+
+
+def _resolved(flow: Flow) -> FlowSettings:
+    """The flow's settings with nothing left to be derived."""
+    settings, training = flow.settings, flow.settings.training
+    windows = training.windows or _window_count(flow)
+    usual_steps, usual_weight = usual_budget(flow, windows)
+    steps = training.steps or usual_steps
+    derived = {
+        "steps": steps,
+        "windows": windows,
+        "physics_weight": usual_weight,
+        # Errors in velocity grow by the stiffness in momentum, but not in continuity.
+        "continuity_factor": round(flow.stiffness, 1) if training.loss == "robust" else 1.0,
+        "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
+    }
+    stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
+    t_range, x_range, y_range = flow.observations.bounds.T
+    zones = settings.zone or default_zones(flow.walls, t_range, x_range, y_range, stream)
+    return settings.changed(
+        zone=[zone.model_dump() for zone in zones],
+        training={key: value for key, value in derived.items() if getattr(training, key) is None},
+    )
+
+
+def _window_count(flow: Flow) -> int:
+    data = flow.observations
+    affordable = min(len(data.times) // FEWEST_FRAMES, len(data) // FEWEST_VECTORS)
+    if not flow.space.clock or affordable < 2:
+        return 1
+    # Where frames are too empty to compare, a cycle is taken to last as long as the flow takes for a length.
+    cycle = flow.length / flow.speed if data.sampling.pooled else flow.cycle_time
+    windows_long = np.ptp(data.times) / (MOST_CYCLES * cycle)
+    return int(np.clip(math.ceil((windows_long - OVERLAP) / (1 - OVERLAP)), 1, affordable))
+
+
+def window_spans(times: Array, count: int) -> Array:
+    """The first and last time of each window. Windows overlap, and hold equal numbers of frames."""
+    intervals = len(times) - 1
+    shared = max(FEWEST_SHARED_INTERVALS, round(OVERLAP * intervals / (count - OVERLAP * (count - 1))))
+    if intervals < shared * (count + 1):
+        raise InputError(f"training.windows: {len(times)} frames are too few for {count} windows")
+    starts = np.round(np.linspace(0, intervals - shared, count + 1)).astype(int)
+    return np.column_stack([times[starts[:-1]], times[starts[1:] + shared]])
+
+
+def window_of(observations: Observations, span: Array) -> Observations:
+    t = times_of(observations.points)
+    return observations.select(slice(np.searchsorted(t, span[0]), np.searchsorted(t, span[1], "right")))

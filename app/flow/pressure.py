@@ -1,0 +1,83 @@
+"""Corrects a trained model's pressure: its smoothest parts by exact least squares, and its reference.
+
+The equations see only the pressure's gradient, so an error that is smooth across the whole area costs
+training almost nothing, and most of the error ends up there. A linear solve at each instant removes it.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..geometry import wall_distance
+from ..geometry.space import norm, points_at, times_of
+from ..models import FieldModel
+from ..models.features import BodyFeatures, FourierFeatures, PressureCorrection, TimeTable, correction_basis
+from ..models.jet import Plan
+from ..models.predictor import compiled
+from ..physics.fields import Fields, Tensor, names_used
+from ..runtime import tf
+from .flow import Flow
+
+LATTICE_POINTS = 14_000
+KNOTS = (33, 201)  # two for each frame, within these bounds unless a long record needs more
+WAVES = 150
+WAVE_PERIOD = 1.4  # times the area's extent: with room to turn round, waves need not be periodic within it
+WALL_LAYER = 8.0  # cells; the residual there is the least resolved, and must not leak into the whole field
+RIDGE = 1e-5
+
+
+def correct_pressure(model: FieldModel, flow: Flow) -> FieldModel:
+    """The model with a pressure of zero mean, and corrected if the settings ask for it.
+
+    The correction Σ c_k φ_k minimises ∫ w² |r + Σ c_k ∇φ_k / ρ|² dV for the momentum residual r.
+    """
+    encoders: list[Any] = []
+    if flow.settings.training.pressure_correction:
+        encoders = [_waves(flow, model.unit), *(e for e in model.encoders if isinstance(e, BodyFeatures))]
+    cell = float(np.sqrt(flow.region.area / LATTICE_POINTS))
+    places = flow.region.cell_centres(cell)
+    most = max(KNOTS[1], np.ptp(flow.span) / flow.longest_interval, len(flow.frame_times) * flow.observations.sampling.pooled)
+    times = flow.even_times(int(np.clip(2 * len(flow.frame_times) - 1, KNOTS[0], most)))
+    sums = compiled(lambda points, heights: _sums(model, flow, encoders, points, heights))
+
+    @cache
+    def coefficients(t: float) -> Array:
+        points = points_at(t, places)
+        heights = (wall_distance(flow.walls, points) / cell).clip(0, WALL_LAYER).astype(model.dtype)
+        gram, load, mean_basis, mean_pressure = (part.numpy().astype(float) for part in sums(points, heights))
+        sizes = np.diag(gram)
+        solution = -np.linalg.solve(gram + np.diag(RIDGE * (sizes + np.median(sizes)) + 1e-30), load)
+        solution[-1] = -mean_pressure - mean_basis[:-1] @ solution[:-1]
+        return solution
+
+    scaled_times = times_of(model.scaling(points_at(times, places[:1])))
+    table = TimeTable.through(scaled_times, np.array([coefficients(t) for t in times]))
+    return model.corrected(PressureCorrection(encoders, table))
+
+
+def _sums(model: FieldModel, flow: Flow, encoders: list[Any], points: Tensor, heights: Tensor) -> list[Tensor]:
+    """The normal equations of the momentum residual over the basis, and the means that fix the reference."""
+    equations, axes = flow.equations, tuple(range(1, len(flow.space.coordinates)))
+    names = names_used(equations.imbalance, tf.ones(1)) if encoders else ()
+    fields = model.derive(points, ("p", *names))
+    basis = correction_basis(encoders, model.scaled(points, Plan(axes)))
+    # Cells fade out as a body covers them, which keeps the result smooth in time.
+    wet = tf.minimum(heights, 1)
+    means = [tf.tensordot(wet, values, 1) / tf.reduce_sum(wet) for values in (basis.value, fields["p"])]
+    if not encoders:
+        return [tf.ones([1, 1]), tf.zeros([1]), *means]
+    weights = tf.tile(heights / WALL_LAYER, [len(axes)]) * flow.length
+    design = tf.concat([basis.streams[axis] for axis in axes], axis=0) * weights[:, None]
+    residual = tf.concat(equations.imbalance(Fields.of(fields)), axis=0) * weights * equations.density
+    return [tf.matmul(design, design, transpose_a=True), tf.tensordot(residual, design, 1), *means]
+
+
+def _waves(flow: Flow, unit: Array) -> FourierFeatures:
+    """The longest plane waves that fit the measured area."""
+    counts = np.mgrid[0 : WAVES + 1, -WAVES : WAVES + 1].reshape(2, -1).T
+    counts = counts[(counts[:, 0] > 0) | (counts[:, 1] > 0)]
+    wavenumbers = 2 * np.pi * counts * unit[1:] / (WAVE_PERIOD * (flow.region.high - flow.region.low))
+    longest = wavenumbers[np.argsort(norm(wavenumbers), kind="stable")[:WAVES]]
+    return FourierFeatures(np.vstack([np.zeros(WAVES), longest.T]).tolist())

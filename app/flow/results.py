@@ -1,0 +1,129 @@
+"""A flow's last stage: fields, loads, evidence and scores, from the stored model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import __version__
+from ..arrays import Array
+from ..data import Observations
+from ..diagnostics.accuracy import snapshot_errors
+from ..diagnostics.metrics import Accuracy
+from ..geometry import inside_any
+from ..geometry.space import lattice, points_at, times_of
+from ..physics.equations import vorticity
+from ..physics.loads import Sample
+from ..training.task import FieldSeries, Results
+from .evidence import gather_evidence
+from .flow import Flow
+from .forces import force_results
+from .points import measured_vorticity
+
+PRESSURE_REFERENCE = "zero mean over the fluid in the measured area, at each instant"
+SCATTERED_NODES = (10_000, 100_000)  # the fewest and the most of the grid that scattered data is put on
+DRAWN_POINTS, COMPARED_POINTS = 40_000, 20_000
+# CF's standard names for velocity and pressure each name a medium, air or sea water, so none applies.
+ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "t": {"long_name": "time", "standard_name": "time", "axis": "T", "units": "s"},
+    "x": {"long_name": "x coordinate", "axis": "X", "units": "m"},
+    "y": {"long_name": "y coordinate", "axis": "Y", "units": "m"},
+    "u": {"long_name": "velocity along x", "units": "m s-1"},
+    "v": {"long_name": "velocity along y", "units": "m s-1"},
+    "p": {"long_name": "pressure", "units": "Pa"},
+    "vorticity": {"long_name": "vorticity, dv/dx - du/dy", "units": "s-1"},
+    "p_spread": {"long_name": "standard deviation of the pressure over seeds", "units": "Pa"},
+    "supported": {
+        "long_name": "whether the point lies in the fluid and near measured vectors",
+        "standard_name": "status_flag",
+        "flag_values": np.array([0, 1], np.int8),
+        "flag_meanings": "unsupported supported",
+    },
+}
+UNSTATED_UNITS = {"units": "1", "comment": "in the units of the input, which stated none"}
+
+
+def flow_results(flow: Flow, samples: Sequence[Sample], truth: Observations | None) -> Results:
+    """The first of `samples` is the run's own model, and the others differ from it in their seed."""
+    results = force_results(flow, samples) if flow.walls else Results()
+    metrics = results.metrics
+    metrics["evidence"], maps = gather_evidence(flow, samples[0])
+    metrics["pressure_reference"] = PRESSURE_REFERENCE
+    metrics["reference"] = flow.settings.reference.model_dump()
+    if len(samples) > 1:
+        points = flow.domain.draw(COMPARED_POINTS, np.random.default_rng(0))
+        pressures = np.array([sample(points)["p"] for sample in samples])
+        spread = np.sqrt(pressures.var(axis=0, ddof=1).mean() / np.mean(pressures**2))
+        metrics["ensemble"] = {"members": len(samples), "pressure_spread": spread}
+    if truth is not None:
+        truth = truth.select(~inside_any(flow.walls, truth.points))
+        metrics["accuracy"] = _accuracy(samples, truth)
+    results.arrays["maps"] = maps | _snapshot(flow, samples[0], flow.observations if truth is None else truth)
+    results.fields = _field_series(flow, samples)
+    return results
+
+
+def _accuracy(samples: Sequence[Sample], truth: Observations) -> Accuracy:
+    times, predicted = times_of(truth.points), samples[0](truth.points)
+    accuracy = snapshot_errors(times, predicted, {name: truth[name] for name in truth.names}, floating=["p"])
+    if len(samples) > 1 and "p" in truth.names:
+        others = (sample(truth.points)["p"] for sample in samples[1:])
+        table = pd.DataFrame(np.column_stack([truth["p"], predicted["p"], *others]))
+        true, *centred = (table - table.groupby(times).transform("mean")).to_numpy().T
+        accuracy["spread_coverage"] = float(np.mean(np.abs(centred[0] - true) <= 2 * np.std(centred, 0, ddof=1)))
+    return accuracy
+
+
+def _snapshot(flow: Flow, sample: Sample, known: Observations) -> dict[str, Array]:
+    """The middle frame of the truth or of the data beside the model's values there, for drawing."""
+    frame = known.frame(len(known.times) // 2).sample(DRAWN_POINTS)
+    predicted, snapshot = sample(frame.points), {"snapshot_points": frame.points}
+    for name in set(frame.names) & set(predicted):
+        snapshot |= {f"reference_{name}": frame[name], f"predicted_{name}": predicted[name]}
+    if not flow.observations.sampling.pooled:
+        vectors = flow.observations.select(flow.observations.sampling.around(frame.times[0], 0))
+        measured = np.column_stack([vectors.places, measured_vorticity(vectors)])
+        snapshot["measured_vorticity"] = measured[:: 1 + len(vectors) // DRAWN_POINTS]
+    return snapshot
+
+
+def masked_fields(flow: Flow, points: Array, fields: dict[str, Array]) -> dict[str, Array]:
+    """The fields with NaN in the solids, and whether data supports them."""
+    solid = inside_any(flow.walls, points)
+    masked = {name: np.where(solid, np.nan, values).astype(np.float32) for name, values in fields.items()}
+    return masked | {"supported": (flow.observations.sampling.supports(points) & ~solid).astype(np.int8)}
+
+
+def _field_series(flow: Flow, samples: Sequence[Sample]) -> FieldSeries:
+    """The fields on the data's own grid, or for scattered data on an even one of about its resolution."""
+    data, region = flow.observations, flow.region
+    if grid := data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)])):
+        axes = [grid.x, grid.y]
+    else:
+        area = np.prod(region.high - region.low)
+        axes = region.axes(np.sqrt(area / np.clip(area / data.spacing**2, *SCATTERED_NODES)))
+
+    def frame(t: float) -> dict[str, Array]:
+        points = points_at(t, lattice(axes))
+        own, *others = (sample(points) for sample in samples)
+        fields = {name: own[name] for name in flow.equations.fields}
+        fields["vorticity"] = vorticity(flow.equations.velocity_gradient(own))
+        if others:
+            fields["p_spread"] = np.std([each["p"] for each in (own, *others)], axis=0, ddof=1)
+        return masked_fields(flow, points, fields)
+
+    attributes = {name: dict(stated) for name, stated in ATTRIBUTES.items()}
+    for stated in attributes.values():
+        if "units" in stated and not data.provenance.si_units:
+            stated |= UNSTATED_UNITS
+            stated.pop("standard_name", None)  # it would promise units that the numbers may not have
+    attributes[""] = {
+        "Conventions": "CF-1.11",
+        "title": "Velocity and pressure reconstructed from velocity data",
+        "source": f"Wakelens {__version__}",
+        "pressure_reference": PRESSURE_REFERENCE,
+        "density": flow.settings.fluid.density,
+    }
+    named = dict(zip(flow.space.coordinates, [flow.frame_times, *axes], strict=True))
+    return FieldSeries(named, map(frame, flow.frame_times), attributes)

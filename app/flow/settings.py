@@ -1,0 +1,122 @@
+"""FLOW.toml, and the `config.toml` of a flow's run. Nothing here needs TensorFlow."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+
+from ..data import DataSettings, Observations
+from ..files import read_toml
+from ..geometry import Wall, Zones
+from ..geometry.bodies import StatedBody
+from ..physics.equations import Equations, NavierStokes
+from ..physics.loads import Reference
+from ..schema import Settings
+from ..simulation.plan import Plan, plan_simulation
+from ..simulation.settings import SimulationSettings
+from ..training.settings import Activation, RunSettings, TrainingSettings, Widths
+
+BatchSize = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class Fluid(Settings):
+    viscosity: PositiveFloat | None = None  # kinematic
+    density: PositiveFloat = 1.0
+
+
+class FlowTraining(TrainingSettings):
+    """The `[training]` table, with the defaults of `reconstruct`. Cases and recipes lay theirs over it."""
+
+    recipe: Literal["fast", "paper"] = "fast"
+
+    widths: Annotated[Widths, Field(min_length=1)] = (64, 64, 64, 64, 64)
+    pressure_widths: Widths = (64, 64, 64)  # empty: one network gives all three fields
+    activation: Activation = "swish"
+    scaling: bool = True
+    fourier_features: Annotated[int, Field(ge=0, le=1024)] = 48
+    body_features: bool = True
+    pressure_correction: bool = True
+
+    optimizer: Literal["soap", "adam"] = "soap"
+    schedule: Literal["trapezoid", "staircase"] = "trapezoid"
+    learning_rates: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.015,)
+    data_batch: BatchSize = 3072  # cheap, and with fewer the noise of the batches adds to that of the data
+    physics_batch: BatchSize = 512
+    edge_batch: BatchSize = 384  # each of boundary, initial and no-slip
+
+    loss: Literal["robust", "squared"] = "robust"
+    physics_weight: NonNegativeFloat | None = None
+    continuity_factor: PositiveFloat | None = None
+    draws: Literal["importance", "uniform"] = "importance"
+    vorticity_cutoff: PositiveFloat | None = None  # for uniform draws, in reference units
+    kept_fraction: Annotated[float, Field(ge=0, le=1)] = 0.05  # of the points below the cutoff
+    zonal_balance: bool = False
+
+    hold_out: bool = True
+    windows: Annotated[int, Field(ge=1, le=1000)] | None = None
+    ensemble: Annotated[int, Field(ge=1, le=64)] = 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.schedule == "trapezoid" and len(self.learning_rates) > 1:
+            raise ValueError("the trapezoid schedule takes one of 'learning_rates', its peak")
+        if self.draws == "importance" and self.vorticity_cutoff is not None:
+            raise ValueError("'vorticity_cutoff' needs draws = \"uniform\"")
+        if self.zonal_balance and self.zonal_interval == 0:
+            raise ValueError("'zonal_balance' needs a 'zonal_interval' above 0")
+        return self
+
+
+class FlowSettings(RunSettings):
+    data: DataSettings = DataSettings()
+    fluid: Fluid = Fluid()
+    reference: Reference = Reference()
+    body: tuple[StatedBody, ...] = ()
+    simulation: SimulationSettings = SimulationSettings()
+    training: FlowTraining = FlowTraining()
+
+    @field_validator("body", "zone", mode="before")
+    @classmethod
+    def _one_or_many(cls, tables: Any) -> Any:
+        return [tables] if isinstance(tables, dict | Wall) else tables
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.data.space.clock and any(wall.moves for wall in self.walls):
+            raise ValueError("the data is steady, but a body moves")
+        Zones(self.zone, self.data.space.coordinates)
+        return self
+
+    @classmethod
+    def load(cls, path: Path | None, /, **changes: Any) -> Self:
+        """The settings in a FLOW.toml, if there is one, with the tables of `changes` laid over them."""
+        stated = cls.parse(read_toml(path), str(path), {"folder": path.parent}) if path else cls()
+        return stated.changed(**changes)
+
+    @property
+    def walls(self) -> tuple[Wall, ...]:
+        return self.body
+
+    @property
+    def reference_scales(self) -> tuple[float, float]:
+        """The reference length and speed, once a run has resolved them."""
+        assert self.reference.length and self.reference.velocity
+        return self.reference.length, self.reference.velocity
+
+    def equations(self, observations: Observations, length: float = 1.0, speed: float = 1.0) -> Equations:
+        return NavierStokes(self.fluid.viscosity or 0.0, self.fluid.density, length, speed, observations.space)
+
+    def simulation_plan(self) -> Plan:
+        fluid, reference = self.fluid, self.reference
+        return plan_simulation(
+            self.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
+        )
+
+    def simulated_toml(self, plan: Plan) -> str:
+        """The FLOW.toml that goes with the files which `plan` has made."""
+        # [data] and [run] describe other files, and the simulated data is in the bodies' own numbers.
+        left_out: Any = {"data": True, "run": True, "body": {"__all__": {"converted_from"}}}
+        table = self.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude=left_out)
+        table["reference"] = {"length": plan.reference_length, "velocity": plan.reference_velocity}
+        return tomli_w.dumps(table | {"simulation": plan.settings.model_dump(mode="json")})

@@ -1,0 +1,139 @@
+"""A flow as a task of the pipeline. Each stage imports its own libraries, and TensorFlow comes late."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..data import Observations
+from ..data.reading import read_truth
+from ..diagnostics.metrics import Judgement, Metrics
+from ..geometry.space import times_of
+from ..physics.fields import Residual
+from ..training.task import Blueprint, Results, Store, Task
+from .cases import CASES, RECIPES
+from .flow import Flow
+from .preparation import prepare, usual_budget, window_of, window_spans
+from .settings import FlowSettings
+from .verdict import judge_flow
+
+if TYPE_CHECKING:
+    from ..models import Predictor
+    from ..training.assembly import Training
+
+DRAWN_POINTS = (2000, 35_000)
+FARTHEST = 1e6  # extents of the data; beyond it float32 overflows, and the answer means nothing anyway
+
+
+class FlowTask(Task):
+    Settings = FlowSettings
+    settings: FlowSettings
+
+    def __init__(self, settings: FlowSettings, store: Store, **given: Any) -> None:
+        super().__init__(settings, store, **given)
+        self.space = settings.data.space
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.settings, Observations.from_stored(self.store.arrays("observations"), self.space))
+
+    @property
+    def si_units(self) -> bool:  # type: ignore[override]
+        return self.flow.observations.provenance.si_units
+
+    def prepare(self) -> Results:
+        return Results() if self.store.has("observations") else prepare(self.settings, **self.given)
+
+    def _part(self, observations: Observations, **training: Any) -> Results:
+        own = self.settings.model_copy(update={"run": None})
+        settings = own.changed(run={"command": "part"}, training={"ensemble": 1, **training})
+        return Results(arrays={"observations": observations.stored()}, settings=settings)
+
+    def windows(self) -> list[tuple[Array, Results]]:
+        if (count := self.settings.training.windows or 1) == 1:
+            return []
+        data = self.flow.observations
+        return [(span, self._part(window_of(data, span), windows=1)) for span in window_spans(data.times, count)]
+
+    def members(self) -> list[tuple[int, Results]]:
+        first, count = self.settings.training.seed, self.settings.training.ensemble
+        return [(seed, self._part(self.flow.observations, seed=seed)) for seed in range(first + 1, first + count)]
+
+    def residuals(self) -> dict[str, Residual]:
+        from .model import residuals
+
+        return residuals(self.flow)
+
+    def blueprint(self) -> Blueprint:
+        from .model import blueprint
+
+        return blueprint(self.flow)
+
+    def finish(self, training: "Training") -> tuple["Predictor", Results]:
+        from .model import held_out
+        from .pressure import correct_pressure
+
+        model, plan = training.model, training.blueprint
+        drawn = {name: self._near_middle(model.terms[name].points.in_use()) for name in model.zonal}
+        results = Results(arrays={"drawn": drawn})
+        if plan.kept:
+            results.arrays["held-out"] = held_out(self.flow, plan.kept)
+        return correct_pressure(plan.predictor, self.flow), results
+
+    def _near_middle(self, points: Array) -> Array:
+        """A frame's share of `points`, from round the middle frame."""
+        times = self.flow.frame_times
+        share = max(len(points) // len(times), DRAWN_POINTS[0])
+        nearest = np.argsort(np.abs(times_of(points) - times[len(times) // 2]), kind="stable")[:share]
+        return points[np.random.default_rng(0).permutation(nearest)[: DRAWN_POINTS[1]]]
+
+    def results(self, model: "Predictor", members: Sequence["Predictor"]) -> Results:
+        from .evidence import held_out_errors
+        from .results import flow_results
+
+        flow = self.flow
+        samples = [partial(each.sample, names=flow.equations.derivatives) for each in (model, *members)]
+        results = flow_results(flow, samples, self._truth())
+        evidence = results.metrics["evidence"]
+        if self.store.has("held-out"):
+            evidence["held_out"] = held_out_errors(self.store.arrays("held-out"), flow.observations, flow.fluctuation)
+        # A wrong clock would have put a fast body out of step with the vectors.
+        checks = self.store.read_metrics()["data"]["checks"]
+        fits = all(check["level"] == "ok" for check in checks if check["name"] == "body")
+        evidence["clock_shown_by_body"] = fits and any(w.peak_speed > flow.observations.speed / 4 for w in flow.walls)
+        results.metrics["usual"] = self._usual()
+        return results
+
+    def _truth(self) -> Observations | None:
+        if self.store.has("truth"):
+            return Observations.from_stored(self.store.arrays("truth"), self.space)
+        file = self.settings.run and self.settings.run.truth
+        if not file or not Path(file.path).exists():
+            return None
+        return read_truth(Path(file.path), self.flow.observations, self.settings.data, self.settings.fluid.density)
+
+    def _usual(self) -> dict[str, Any]:
+        training = self.settings.training
+        steps, weight = usual_budget(self.flow, training.windows or 1)
+        if paper_rules := training.loss == "squared":
+            steps, weight = RECIPES[training.recipe]["steps"], CASES[3]["physics_weight"]
+        ratio = (training.physics_weight or 0) / weight
+        return {"steps": steps, "physics_weight_ratio": ratio, "paper_rules": paper_rules}
+
+    def judge(self, metrics: Metrics) -> Judgement:
+        return judge_flow(metrics)
+
+    def page(self) -> Any:
+        from .page import flow_page
+
+        return flow_page(self.settings, self.zones, self.store)
+
+    def predict(self, model: "Predictor", points: Array) -> dict[str, Array]:
+        from .results import masked_fields
+
+        low, high = self.flow.observations.bounds
+        in_reach = points.clip(low - FARTHEST * (high - low), high + FARTHEST * (high - low))
+        return masked_fields(self.flow, points, model.sample(in_reach))

@@ -1,0 +1,92 @@
+"""The raw vectors with the walls over them, to see at a glance whether the two belong together."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from ..arrays import Array
+from ..data import Observations
+from ..data.checks import Assessment
+from ..data.findings import printable
+from ..data.reading import missing_settings
+from ..data.stencils import Grid
+from ..geometry import Wall
+from ..geometry.space import norm
+from ..wording import format_time
+from ..report.style import PALETTE, figure_style, new_figure, save_figure, time_step
+
+PANELS = 4
+ARROWS = 900
+POOLED = 400  # vectors in a panel, where a frame alone has too few
+COLOURS = "YlGnBu"
+
+
+@figure_style()
+def draw_vectors(assessment: Assessment, walls: Sequence[Wall], path: Path) -> None:
+    data = assessment.observations
+    frames = data.spread_frames(PANELS)
+    width, height = np.ptp(data.sample(100_000).places, axis=0)
+    shape = float(np.clip(height / width if width else 1, 0.25, 1.3))
+    columns = min(len(frames), 2)
+    rows = -(-len(frames) // columns)
+    figure = new_figure(5.5 * columns + 1.2, 5.5 * shape * rows + 1.3)
+    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    colours = Normalize(0, np.percentile(norm(data.sample(100_000).velocity), 99) or 1)
+    metres, metres_per_second = (" (m)", " (m/s)") if data.provenance.si_units else ("", "")
+
+    for axes, index in zip(panels, frames, strict=False):
+        span = data.sampling.around(data.times[index], POOLED)
+        shown, time = data.select(span), data.times[index]
+        _draw_frame(axes, shown, assessment.outliers[span], colours)
+        for wall in walls:
+            axes.fill(*wall.surface(time, 200).places.T, facecolor="#00000018", edgecolor="#CC0077", linewidth=1.4, label="body")
+        clock = "frame" if "frame_interval" in missing_settings(data) else "t ="
+        first, last = (format_time(t, time_step(data.times)) for t in shown.times[[0, -1]])
+        until = f" to {last}" if len(shown.times) > 1 else ""
+        axes.set(title=f"{clock} {first}{until}", xlabel=f"x{metres}", ylabel=f"y{metres}", aspect=1)
+        axes.label_outer()
+    for axes in panels[len(frames) :]:
+        axes.set_axis_off()
+
+    figure.colorbar(
+        ScalarMappable(colours, COLOURS), ax=list(panels), label=f"speed{metres_per_second}", shrink=0.8
+    )
+    entries = {
+        label: handle
+        for axes in panels
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=2)
+    if data.provenance.sources:
+        more = f" and {len(data.provenance.sources) - 1:,} more" if len(data.provenance.sources) > 1 else ""
+        figure.suptitle(printable(data.provenance.sources[0].name) + more, parse_math=False)
+    save_figure(figure, path.parent, path.stem, [path.suffix[1:]])
+
+
+def _draw_frame(axes: Axes, frame: Observations, outliers: Array, colours: Normalize) -> None:
+    xy, speed = frame.places, norm(frame.velocity)
+    style: dict[str, Any] = {"cmap": COLOURS, "norm": colours, "rasterized": True, "alpha": 0.75}
+    if grid := Grid.of(xy):
+        axes.pcolormesh(grid.x, grid.y, grid.image(speed[:, None])[0], **style)
+    else:
+        axes.scatter(xy[:, 0], xy[:, 1], c=speed, s=np.clip(30_000 / len(xy), 1, 40), linewidths=0, **style)
+
+    # One arrow to a square, so that dense and sparse regions read alike.
+    extent = np.ptp(xy, axis=0)
+    pitch = max(np.sqrt(extent.prod() / ARROWS), extent.max() / ARROWS) or 1.0
+    place = (xy - xy.min(axis=0)) / pitch
+    central_first = np.argsort(np.abs(place % 1 - 0.5).sum(axis=1) + outliers, kind="stable")
+    arrows = central_first[np.unique(place[central_first].astype(int), axis=0, return_index=True)[1]]
+    arrows = arrows[~outliers[arrows]]
+    scale = (colours.vmax or 1) / (1.5 * pitch)
+    axes.quiver(
+        *xy[arrows].T, *frame.velocity[arrows].T, angles="xy", scale_units="xy", scale=scale, width=0.0018
+    )
+    if outliers.any():
+        axes.plot(*xy[outliers].T, "x", color=PALETTE[0], markersize=4, label="outlier")

@@ -1,0 +1,188 @@
+"""A flow's verdict. docs/report.md gives the calibration of these limits."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from ..diagnostics.metrics import Evidence, Figures, Forces, Judgement, Metrics
+from ..diagnostics.verdict import Reason, decide, judged, level_of, number, too_few_steps, untested, worst
+
+# Caution above the first figure, unreliable above the second.
+MISFIT_LIMITS = (0.025, 0.08)
+RESIDUAL_LIMITS = (0.10, 0.25)
+HELD_OUT_LIMITS = (0.10, 0.25)
+LOAD_LIMITS = (0.10, 0.25)
+UNCOVERED_LIMITS = (0.4, math.inf)
+NOISE_ALLOWANCE = 1.3  # the noise level is itself an estimate
+HIDDEN_ERROR = 0.1  # of the stress on a wall that has no vectors near it
+NEGLIGIBLE = 0.05  # of the whole force, or of the acceleration
+# Faults of the data that no training mends, the gravest first.
+DATA_FAULTS = ("time_scale", "viscosity", "divergence", "dimensions", "body", "holes", "time_resolution")
+LOAD_TITLES = {"fx": "Force along x", "fy": "Force along y", "moment": "Moment", "power": "Power"}
+
+
+def _beyond_noise(error: float | None, evidence: Evidence) -> float:
+    excess = number(error) ** 2 - (NOISE_ALLOWANCE * number(evidence["noise"])) ** 2
+    return 0.0 if excess < 0 else math.sqrt(excess)
+
+
+def _field_reasons(evidence: Evidence) -> Iterator[Reason]:
+    misfit, residual = _beyond_noise(evidence["misfit"], evidence), number(evidence["residual"])
+    text = f"Beyond the noise, the model misses the measured velocity by {misfit:.1%} of its fluctuations."
+    yield judged("Fit to the data", misfit, MISFIT_LIMITS, text)
+    text = f"{residual:.1%} of the fluid's acceleration is not balanced by pressure and viscosity."
+    yield judged("Momentum balance", residual, RESIDUAL_LIMITS, text)
+    if not (unseen := [errors for kind, errors in evidence.get("held_out", {}).items() if kind != "trained"]):
+        yield untested("Unseen vectors", "No vectors were left out of training.", False)
+        return
+    worst = max(unseen, key=lambda errors: errors["network"] or math.inf)
+    text = f"Vectors left out of the first part of training were missed by {number(worst['network']):.1%}"
+    if worst.get("interpolation") is not None:
+        text += f"; linear interpolation misses them by {worst['interpolation']:.1%}"
+    yield judged("Unseen vectors", _beyond_noise(worst["network"], evidence), HELD_OUT_LIMITS, f"{text}.")
+
+
+def _data_reasons(checks: list[Figures], evidence: Evidence) -> Iterator[Reason]:
+    for check in checks:
+        name = check["name"].replace("_", " ").capitalize()
+        if (check["level"], check["name"]) == ("untested", "time_scale"):
+            yield _time_scale(check, evidence)
+        elif check["level"] == "untested":
+            yield untested(name, check["message"], check["name"] == "body")
+        # Other warnings are listed with the data, and the evidence on the fields shows whether they did harm.
+        elif check["level"] != "ok" and check["name"] in DATA_FAULTS:
+            level = "unreliable" if check["waived"] else "caution"
+            yield Reason(name, level, check["message"], level)
+
+
+def _time_scale(check: Figures, evidence: Evidence) -> Reason:
+    """The trained model may confirm a time scale that the check of the vectors could not."""
+    unsteady, rotational = number(evidence["unsteadiness"]), number(evidence["vorticity_change"])
+    # A pressure can balance any change that has no curl, but a wrong clock leaves the rest as a residual.
+    if rotational > 0.3 and number(evidence["residual"]) < 0.2 * rotational * unsteady:
+        return Reason("Time scale", "good", "The vorticity changes as fast as the equations require.", "good")
+    if evidence["clock_shown_by_body"]:
+        return Reason("Time scale", "good", "The fluid keeps pace with the body's stated motion.", "good")
+    text = f"{check['message']} Change in time makes up {min(unsteady, 1):.0%} of the acceleration."
+    return untested("Time scale", text, not unsteady < NEGLIGIBLE)
+
+
+def _load_doubts(component: Figures, difference: str) -> dict[str, float]:
+    """The sizes of the reasons to doubt a load, by what they would say."""
+    return {
+        "The surface and a control volume round it differ by {:.0%}.": abs(component[difference] or 0),
+        "Wall with no vectors near it may be {:.0%} of it wrong.": HIDDEN_ERROR * (component["hidden"] or 0),
+        "The friction that is left out may be {:.0%} of it.": component["friction"] or 0,
+    }
+
+
+def _mark(component: Figures, statistic: str) -> str:
+    """How far one printed number can be trusted, by the doubts on it over its own size."""
+    if component[statistic] is None:
+        return "good"  # there is no number to mark
+    doubts = _load_doubts(component, "mean_difference" if statistic == "mean" else "difference")
+    # A mean that cancels is measured against the swing about it.
+    size = max(abs(component[statistic]), component["rms"] / 4, 1e-300)
+    level = level_of(math.hypot(*doubts.values()) / size, LOAD_LIMITS)
+    return "untested" if level == "good" and component["difference"] is None else level
+
+
+def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
+    if not forces["in_view"]:
+        yield untested("Loads", "No body is ever wholly in view and clear of the others.", True)
+        return
+    if forces["left_out"]:
+        numbers = ", ".join(map(str, forces["left_out"]))
+        yield untested("Loads", f"The totals leave out body {numbers}, never wholly in view.", False)
+    if (gone := 1 - forces["in_view"]) > 0:
+        text = (
+            f"A body leaves the view or overlaps another at {gone:.0%} of the instants, which have no loads."
+        )
+        yield judged("Body in view", gone, (0.1, math.inf), text)
+    if forces["period"] and not forces["periods"]:
+        text = "The record is shorter than a period of the motion, so the means are not those of a cycle."
+        yield Reason("Means", "caution", text, "good")
+    if forces["unresolved"]:
+        text = (
+            f"The boundary layer is not resolved: {forces['unresolved']}. The loads are the pressure's alone."
+        )
+        yield untested("Friction", text, True)
+    coverage = number(forces["outline_coverage"])
+    text = f"{coverage:.0%} of the outline has vectors near it."
+    yield judged("Data near the wall", 1 - coverage, UNCOVERED_LIMITS, text)
+
+    components = forces["components"]
+    sizes = {name: number(components[name]["rms"]) for name in ("fx", "fy", "moment")}
+    whole = math.hypot(sizes["fx"], sizes["fy"])
+    drag = ("fx", "fy")[abs(forces["stream"][1]) > abs(forces["stream"][0])] if any(forces["stream"]) else ""
+    for name, size in sizes.items():
+        component, scale = components[name], whole * (length if name == "moment" else 1)
+        doubts = _load_doubts(component, "difference")
+        doubt = math.hypot(*doubts.values())
+        if name != drag and size + doubt < NEGLIGIBLE * scale:
+            continue  # symmetry can make it vanish, which no relative error describes
+        phrase, largest = max(doubts.items(), key=lambda item: item[1])
+        level = level_of(doubt / (size or 1e-300), LOAD_LIMITS)
+        has_mean = abs(number(component["mean"])) > size / 4
+        if has_mean or component["difference"] is None:
+            level = worst(level, _mark(component, "mean"))
+        if level == "untested":
+            yield untested(LOAD_TITLES[name], "There is no room for a control volume to check it.", True)
+            continue
+        text = phrase.format(largest / (size or 1e-300))
+        if level != "good" and has_mean and component["mean_difference"] is not None:
+            text += f" Their means differ by {abs(component['mean_difference'] / component['mean']):.0%}."
+        # Doubt about a lesser load does not condemn the pressure and the main force.
+        is_main = name != "moment" and size >= whole / 2
+        yield Reason(
+            LOAD_TITLES[name], level, text, level if is_main else level.replace("unreliable", "caution")
+        )
+
+
+def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
+    """The likeliest cause of the failures, among those that apply to this run."""
+    evidence, usual = metrics["evidence"], metrics["usual"]
+    faults = {check["name"] for check in metrics["data"]["checks"] if check["level"] == "warning"}
+    in_fields = failed & {"Fit to the data", "Momentum balance", "Unseen vectors"}
+    in_loads = failed & set(LOAD_TITLES.values())
+    if fault := next((name for name in DATA_FAULTS if name in faults), None):
+        return f"Mend the data first, as its check of the {fault.replace('_', ' ')} says; training cannot."
+    if not in_fields and not in_loads:
+        return None
+    if "Fit to the data" in failed and usual["physics_weight_ratio"] > 3:
+        return "The physics weight holds the model back from the data: lower training.physics_weight."
+    if advice := too_few_steps(metrics["training"]["steps"], usual["steps"]):
+        return advice
+    if in_fields and "out_of_plane" in faults:
+        return "The flow crosses the measured plane, and a planar model cannot balance that."
+    if in_fields and number(evidence["viscous_share"]) > 0.5:
+        return "Viscosity rules this flow as it is declared: check that fluid.viscosity is kinematic."
+    if "forces" in metrics and metrics["forces"]["unresolved"]:
+        return "The vectors miss the boundary layer: rely on the pressure, or measure more finely."
+    if not in_fields and "Data near the wall" in failed:
+        return "Much of the wall is hidden: light the body from both sides, or widen the view."
+    if not in_fields and usual["paper_rules"]:
+        return "The paper's uniform points pass over the boundary layer: `reconstruct` resolves it."
+    if not in_fields:
+        return "The flow at the wall is uncertain: check the body's shape and motion, or measure more finely."
+    if in_fields == {"Unseen vectors"}:
+        return "The model fits its vectors but not those between them: record more densely in space or time."
+    if "noise" in faults or "outliers" in faults:
+        return "The vectors are poor: use larger interrogation windows, or better seeding."
+    return (
+        "The flow has more detail than the network holds, or is not planar: "
+        "use a smaller region or a shorter record, or larger training.widths."
+    )
+
+
+def judge_flow(metrics: Metrics) -> Judgement:
+    evidence, marks = metrics["evidence"], {}
+    reasons = [*_field_reasons(evidence), *_data_reasons(metrics["data"]["checks"], evidence)]
+    if forces := metrics.get("forces"):
+        # A load is no better than the fields that it comes from.
+        fields = worst(*(reason.counts for reason in reasons))
+        for statistic in ("mean", "peak"):
+            own = {name: _mark(component, statistic) for name, component in forces["components"].items()}
+            marks[statistic] = {name: worst(level, fields) for name, level in own.items()}
+        reasons += _load_reasons(forces, metrics["reference"]["length"])
+    return decide(reasons, partial(_likeliest_cause, metrics)) | {"marks": marks}

@@ -1,0 +1,160 @@
+"""Fixed functions of the coordinates, which feed the networks or correct their result."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+import numpy as np
+from ..runtime import keras
+from . import expansions
+from .network import Configured, register
+from .jet import Jet
+from scipy.interpolate import CubicSpline
+from ..arrays import Array
+from ..runtime import keras, tf
+from ..geometry.space import places_of, times_of
+from ..geometry.walls import Wall
+
+MOTION_KNOTS = 1024
+RATES = (1.0, 3.0, 9.0, 27.0)  # at which the layers on the wall decay, per half a body length
+
+
+class Scaling(NamedTuple):
+    """A model sees `(point - origin) / unit`. It ignores a coordinate whose unit is zero."""
+
+    origin: Array
+    unit: Array
+
+    @property
+    def factors(self) -> Array:
+        return np.divide(1, self.unit, out=np.zeros(len(self.unit)), where=self.unit > 0)
+
+    def __call__(self, points: Array) -> Array:
+        return (points - self.origin) * self.factors
+
+
+@register
+class FourierFeatures(Configured, keras.layers.Layer):
+    """Sines and cosines of `inputs @ frequencies`, in radians per scaled input."""
+
+    stored = ("frequencies",)
+
+    def __init__(self, frequencies: Sequence[Sequence[float]], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.frequencies = np.asarray(frequencies)
+        self.built = True
+
+    def propagate(self, inputs: Jet) -> Jet:
+        phase = inputs @ self.frequencies.astype(self.dtype)
+        sine, cosine = expansions.sine_and_cosine(phase.value)
+        return Jet.concat([phase.composed(sine, cosine, -sine), phase.composed(cosine, -sine, -cosine)])
+
+
+@register
+class TimeTable(Configured, keras.layers.Layer):
+    """A cubic spline on evenly spaced knots over `span`, constant beyond its ends."""
+
+    stored = ("span", "knots", "columns")
+
+    @classmethod
+    def through(cls, times: Array, values: Array) -> "TimeTable":
+        """The spline through a row of `values` at each of the even, scaled `times`, which may all be equal."""
+        table = cls(times[[0, -1]] if np.ptp(times) else (-1, 1), *values.shape)
+        table.coefficients.assign(CubicSpline(np.arange(len(times)), values).c.transpose(1, 0, 2))
+        return table
+
+    def __init__(self, span: Sequence[float] | Array, knots: int, columns: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.span, self.knots, self.columns = (float(span[0]), float(span[1])), knots, columns
+        self.coefficients = self.add_weight(
+            shape=(knots - 1, 4, columns), initializer="zeros", trainable=False, name="coefficients"
+        )
+        self.built = True
+
+    def propagate(self, time: Jet) -> Jet:
+        start, end = self.span
+        position = (time - start) * ((self.knots - 1) / (end - start))
+        clipped = tf.clip_by_value(position.value, 0, self.knots - 1)
+        piece = tf.minimum(tf.floor(clipped), self.knots - 2)
+        s = clipped - piece
+        a, b, c, d = tf.unstack(tf.gather(self.coefficients, tf.cast(piece[:, 0], "int64")), axis=1)
+        return position.composed(
+            ((a * s + b) * s + c) * s + d, (3 * a * s + 2 * b) * s + c, 6 * a * s + 2 * b
+        )
+
+
+@register
+class BodyFeatures(Configured, keras.layers.Layer):
+    """The body's state of motion, position in its frame, its harmonic coordinates and layers on its wall.
+
+    The columns of `motion` are the pivot's x and y, the cosine and sine of the angle over the body's
+    length, then the normalised displacements and velocities of whatever moves.
+    """
+
+    stored = ("motion", "poles", "cores", "coefficients", "constants", "rates")
+
+    def __init__(
+        self,
+        motion: TimeTable,
+        poles: Array,
+        cores: Array,
+        coefficients: Array,
+        constants: Array,
+        rates: Sequence[float] = RATES,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.motion = motion
+        self.poles, self.cores, self.coefficients, self.constants, self.rates = (
+            np.asarray(part, self.dtype) for part in (poles, cores, coefficients, constants, rates)
+        )
+        self.built = True
+
+    @classmethod
+    def around(cls, wall: Wall, span: Array, scaling: Scaling) -> "BodyFeatures":
+        """The features of a wall over the times in `span`, for a model with this scaling."""
+        times = np.linspace(span[0], span[1], MOTION_KNOTS)
+        origins, angles, states, harmonics = wall.features(times)
+        scaled = scaling(np.column_stack([times, origins]))
+        turn = np.column_stack([np.cos(angles), np.sin(angles)]) * scaling.unit[1] / wall.length
+        states = states[:, np.ptp(states, axis=0) > 1e-6 * np.abs(states).max(axis=0)]
+        states = 2 * (states - states.min(axis=0)) / np.ptp(states, axis=0) - 1
+        return cls(TimeTable.through(times_of(scaled), np.hstack([places_of(scaled), turn, states])), *harmonics)
+
+    def propagate(self, inputs: Jet) -> Jet:
+        motion = self.motion.propagate(inputs[:1])
+        arm_x, arm_y, cos, sin = (
+            inputs[1:2] - motion[0:1],
+            inputs[2:3] - motion[1:2],
+            motion[2:3],
+            motion[3:4],
+        )
+        x, y = cos * arm_x + sin * arm_y, cos * arm_y - sin * arm_x
+        dx, dy = x - self.poles[:, 0], y - self.poles[:, 1]
+        squared = dx * dx + dy * dy + self.cores**2
+        inverse = squared.through(expansions.reciprocal)
+        sources, along, across = np.split(self.coefficients, 3)
+        harmonics = (
+            squared.through(expansions.log) @ sources + (dx * inverse) @ along + (dy * inverse) @ across
+        )
+        harmonics += self.constants
+        layers = (harmonics[:1] * -self.rates).through(expansions.tanh) + 1.0
+        return Jet.concat([motion[4:], x, y, harmonics[1:].through(expansions.tanh), layers])
+
+
+@register
+class PressureCorrection(Configured, keras.layers.Layer):
+    """A last, linear part of a `field`: the sum of c_k(t) φ_k(x) over the `encoders`' features and a constant."""
+
+    stored = ("encoders", "table", "field")
+
+    def __init__(self, encoders: Sequence[Any], table: TimeTable, field: str = "p", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.encoders, self.table, self.field = list(encoders), table, field
+        self.built = True
+
+    def propagate(self, inputs: Jet) -> Jet:
+        terms = self.table.propagate(inputs[:1]) * correction_basis(self.encoders, inputs)
+        return terms.linear(lambda stream: tf.reduce_sum(stream, axis=1, keepdims=True))
+
+
+def correction_basis(encoders: Sequence[Any], inputs: Jet) -> Jet:
+    return Jet.concat([*(encoder.propagate(inputs) for encoder in encoders), inputs[:1] * 0.0 + 1.0])

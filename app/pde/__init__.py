@@ -1,0 +1,1 @@
+"""The task of solving a transient PDE in one space dimension."""

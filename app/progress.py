@@ -1,0 +1,68 @@
+"""Messages and progress. The library only logs; the command line and notebooks also show a bar."""
+
+import html
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
+
+log = logging.getLogger("wakelens")
+
+Report = Callable[[int, str], None]
+"""Takes the amount that is done, and a note."""
+
+Display = Callable[[str, int], AbstractContextManager[Report]]
+"""Takes a title and the total amount."""
+
+LOG_SECONDS, REDRAW_SECONDS = 15.0, 0.25
+display: Display | None = None  # a program may put its own here
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Report]:
+    """Yields the function by which a long job reports. It adds the time left to each note."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    show = display or (_notebook_bar if hasattr(shell, "kernel") else _log_lines)
+    first: tuple[float, int] | None = None  # the rate counts from here, after compilation or a resumption
+
+    def report(done: int, note: str) -> None:
+        nonlocal first
+        first = first or (time.monotonic(), done)
+        if first[1] < done < total:
+            seconds = (time.monotonic() - first[0]) * (total - done) / (done - first[1])
+            note = f"{timedelta(seconds=round(seconds))} left  {note}"
+        shown(done, note)
+
+    with show(title, total) as shown:
+        yield report
+
+
+def _at_most_every(seconds: float, total: int, show: Report) -> Report:
+    last = time.monotonic()
+
+    def report(done: int, note: str) -> None:
+        nonlocal last
+        if done >= total or time.monotonic() - last > seconds:
+            last = time.monotonic()
+            show(done, note)
+
+    return report
+
+
+@contextmanager
+def _log_lines(title: str, total: int) -> Iterator[Report]:
+    yield _at_most_every(LOG_SECONDS, total, lambda done, note: log.info(f"{title}: {done / total:.0%}  {note}"))
+
+
+@contextmanager
+def _notebook_bar(title: str, total: int) -> Iterator[Report]:
+    from IPython.display import HTML, DisplayHandle
+
+    def bar(done: int, note: str) -> HTML:
+        return HTML(f'{title} <progress value="{done}" max="{total}"></progress> {html.escape(note)}')
+
+    handle = DisplayHandle()
+    handle.display(bar(0, ""))
+    yield _at_most_every(REDRAW_SECONDS, total, lambda done, note: handle.update(bar(done, note)))
