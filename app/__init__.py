@@ -26,7 +26,12 @@ __all__ = [
 # Names are loaded on first use. TensorFlow takes seconds to import, and only the last four modules need it.
 _MODULES = (
     *("errors", "geometry", "pde.problem", "api"),
-    *("diagnostics.zonal_gradients", "optimizers.soap", "optimizers.levenberg_marquardt", "models.least_squares"),
+    *(
+        "diagnostics.zonal_gradients",
+        "optimizers.soap",
+        "optimizers.levenberg_marquardt",
+        "models.least_squares",
+    ),
 )
 
 

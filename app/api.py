@@ -27,7 +27,9 @@ def _path(location: Location) -> Path | None:
     return None if location is None else Path(location).expanduser()
 
 
-def _flow_tables(config: Location | dict[str, Any], tables: dict[str, Any]) -> tuple[Path | None, dict[str, Any]]:
+def _flow_tables(
+    config: Location | dict[str, Any], tables: dict[str, Any]
+) -> tuple[Path | None, dict[str, Any]]:
     return (None, merged(config, tables)) if isinstance(config, dict) else (_path(config), tables)
 
 
@@ -70,9 +72,15 @@ def inspect(data: Any = None, /, config: Location | dict[str, Any] = None, **tab
 
 
 def run_case(
-    case: int, file: Location = None, config: Location = None, out: Location = None, *, truth: Location = None, **tables: Any
+    case: int,
+    file: Location = None,
+    config: Location = None,
+    out: Location = None,
+    *,
+    truth: Location = None,
+    **tables: Any,
 ) -> Run:
-    """Runs case 1, 2 or 3 of the plunging-foil study. Without a `file` of velocities, the flow is simulated."""
+    """Runs case 1, 2 or 3 of the plunging-foil study. Without a `file`, the flow is simulated."""
     settings = case_request(case, _path(file), _path(truth), _path(config), tables)
     return Run(pipeline.start(settings, _path(out), f"case-{case}"))
 
@@ -95,7 +103,9 @@ def solve(
     if resume and out is not None and Path(out, "config.toml").exists():
         pipeline.resume(open_folder(out), problem=problem)
         return open_run(out)
-    settings = solve_request(problem, _path(truth), _path(config), merged(tables or {}, {"training": training}))
+    settings = solve_request(
+        problem, _path(truth), _path(config), merged(tables or {}, {"training": training})
+    )
     return Run(pipeline.start(settings, _path(out), settings.problem.label, problem=problem))
 
 

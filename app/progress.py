@@ -53,7 +53,9 @@ def _at_most_every(seconds: float, total: int, show: Report) -> Report:
 
 @contextmanager
 def _log_lines(title: str, total: int) -> Iterator[Report]:
-    yield _at_most_every(LOG_SECONDS, total, lambda done, note: log.info(f"{title}: {done / total:.0%}  {note}"))
+    yield _at_most_every(
+        LOG_SECONDS, total, lambda done, note: log.info(f"{title}: {done / total:.0%}  {note}")
+    )
 
 
 @contextmanager

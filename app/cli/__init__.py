@@ -30,7 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        sys.exit(app(list(sys.argv[1:] if arguments is None else arguments) or ["--help"], standalone_mode=False))
+        sys.exit(
+            app(list(sys.argv[1:] if arguments is None else arguments) or ["--help"], standalone_mode=False)
+        )
     except Interrupted as error:
         _fail(str(error), 128 + error.signal)
     except WakelensError as error:

@@ -22,17 +22,25 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="Default: a new folder u
 Steps = Annotated[int | None, Option(help="Training steps; the learning-rate schedule shrinks to fit.")]
 Seed = Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")]
 Truth = Annotated[Path | None, Option(metavar="FILE", help="A reference to score against, never trained on.")]
-Recipe = Annotated[str | None, Option(metavar="fast|paper", help="Network, optimiser and budget. Default: fast.")]
+Recipe = Annotated[
+    str | None, Option(metavar="fast|paper", help="Network, optimiser and budget. Default: fast.")
+]
 Sampler = Annotated[str | None, Option(metavar="NAME", help="fixed, asm1, asm2, asm3, rad or rar-d.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run independent jobs on this Dask scheduler.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run independent jobs on this Dask scheduler.")
+]
 
 
 @app.callback(invoke_without_command=True)
 def case(
     context: typer.Context,
-    number: Annotated[int | None, Option("--case", metavar="1|2|3", help="Run this case of the plunging-foil study.")] = None,
+    number: Annotated[
+        int | None, Option("--case", metavar="1|2|3", help="Run this case of the plunging-foil study.")
+    ] = None,
     recipe: Recipe = None,
-    data: Annotated[Path | None, Option(metavar="FILE", help="The foil's velocities. Default: simulate them.")] = None,
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="The foil's velocities. Default: simulate them.")
+    ] = None,
     config: Config = None,
     sampler: Sampler = None,
     out: Out = None,
@@ -80,7 +88,9 @@ def inspect(
     config: Config = None,
     viscosity: Viscosity = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the vectors and bodies: .png, .pdf or .svg.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the vectors and bodies: .png, .pdf or .svg.")
+    ] = None,
 ) -> None:
     """What was read, and whether it is fit for a reconstruction."""
     from .. import api
@@ -123,7 +133,9 @@ def simulate(config: Config = None, out: Out = None) -> None:
 
 @app.command()
 def solve(
-    problem: Annotated[str, Argument(metavar="PROBLEM", help="advection-dispersion, burgers, allen-cahn, diffusion or wave.")],
+    problem: Annotated[
+        str, Argument(metavar="PROBLEM", help="advection-dispersion, burgers, allen-cahn, diffusion or wave.")
+    ],
     recipe: Recipe = None,
     sampler: Sampler = None,
     assignments: Annotated[
@@ -157,7 +169,9 @@ def _assigned(assignments: list[str], options: dict[str, Any]) -> dict[str, Any]
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             value = text
-        tables = merged(tables, nested(name.split(".") if "." in name else ["problem", "parameters", name], value))
+        tables = merged(
+            tables, nested(name.split(".") if "." in name else ["problem", "parameters", name], value)
+        )
     return merged(tables, options)
 
 
@@ -176,13 +190,17 @@ def predict(
 @app.command()
 def diagnose(
     run: Folder,
-    config: Annotated[Path | None, Option("--config", "--zones", metavar="ZONES.toml", help="New [[zone]] tables.")] = None,
+    config: Annotated[
+        Path | None, Option("--config", "--zones", metavar="ZONES.toml", help="New [[zone]] tables.")
+    ] = None,
     layers: Annotated[
         list[str] | None,
         Option("--layer", metavar="NAME", help="A layer such as velocity_2. Repeatable. Default: the ends."),
     ] = None,
     batches: Annotated[int, Option(min=1, max=10_000, help="Batches to average over.")] = 32,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Default: a new folder in RUN/diagnoses/.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: a new folder in RUN/diagnoses/.")
+    ] = None,
 ) -> None:
     """Recompute a run's zonal gradient statistics."""
     from .. import api

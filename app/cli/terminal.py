@@ -29,7 +29,9 @@ COLOURS = {
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        messages.print(f"Warning: {record.getMessage()}" if record.levelno > logging.INFO else record.getMessage())
+        messages.print(
+            f"Warning: {record.getMessage()}" if record.levelno > logging.INFO else record.getMessage()
+        )
 
 
 def show_messages() -> None:

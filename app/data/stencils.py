@@ -105,7 +105,7 @@ class Grid:
         return np.stack([along_x.T, along_y.T], axis=-1)
 
     def noise(self, values: Array) -> float:
-        """The noise shows in fourth differences, at the first stride that clears the overlap of PIV windows."""
+        """The noise shows in fourth differences, at the first stride beyond the overlap of windows."""
         image = self.image(values)
 
         def at(stride: int) -> float:

@@ -6,8 +6,8 @@ from typing import Any
 from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Zones
-from ..models.predictor import compiled
 from ..models.pinn import PINN
+from ..models.predictor import compiled
 from ..models.zonal_split import columns_of
 from ..runtime import computing, keras, tf
 from ..schema import unknown_name
@@ -59,7 +59,9 @@ class Monitor(keras.callbacks.Callback):
         self.log.scalars(step, row)
         if split_now:
             for name, record in model.zonal.items():
-                row |= self.log.zonal(step, name, record.read(), model.zone_names, watched_layers(model, name))
+                row |= self.log.zonal(
+                    step, name, record.read(), model.zone_names, watched_layers(model, name)
+                )
         self.history.append({"step": step, **row})
 
 

@@ -39,7 +39,9 @@ def worst(*levels: str) -> str:
 
 def judged(name: str, value: float, limits: Limits, text: str) -> Reason:
     level = level_of(value, limits)
-    return Reason(name, level, "The model gives no finite figure for it." if math.isnan(value) else text, level)
+    return Reason(
+        name, level, "The model gives no finite figure for it." if math.isnan(value) else text, level
+    )
 
 
 def untested(name: str, text: str, result_rests_on_it: bool) -> Reason:
@@ -47,11 +49,15 @@ def untested(name: str, text: str, result_rests_on_it: bool) -> Reason:
 
 
 def too_few_steps(steps: float, usual: int) -> str | None:
-    return f"The run took {steps:,.0f} of the usual {usual:,} steps: raise --steps." if steps < usual / 2 else None
+    return (
+        f"The run took {steps:,.0f} of the usual {usual:,} steps: raise --steps."
+        if steps < usual / 2
+        else None
+    )
 
 
 def decide(reasons: Iterable[Reason], advise: Callable[[set[str]], str | None]) -> Judgement:
-    """The worst of the reasons decides. `advise` finds the likeliest cause from the names of those that failed."""
+    """The worst of the reasons decides. `advise` finds the likeliest cause from those that failed."""
     ranked = sorted(reasons, key=lambda reason: (-LEVELS.index(reason.counts), -LEVELS.index(reason.level)))
     return {
         "level": ranked[0].counts,

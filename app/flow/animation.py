@@ -1,6 +1,5 @@
 """The frames of the report's animation: small images, and the walls as outlines over them."""
 
-import base64
 import io
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +11,10 @@ from matplotlib.colors import Normalize, to_hex
 from matplotlib.image import imsave
 
 from ..geometry import Wall
-from ..wording import format_time
 from ..report.page import data_uri
-from .figures import limits
 from ..report.style import time_step
+from ..wording import format_time
+from .figures import limits
 
 MOST_FRAMES = 100
 MOST_PIXELS = 480  # along the longer side

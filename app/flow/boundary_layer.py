@@ -42,7 +42,11 @@ class BoundaryLayer(NamedTuple):
         speed = np.sqrt(np.average(outer**2, weights=areas))
         rate = max([speed / wall.length, *(np.pi * frequency for frequency in wall.frequencies), 1e-30])
         typical = np.quantile(heights, 0.5, weights=seen, method="inverted_cdf")
-        return cls(float(np.sqrt(flow.equations.viscosity / rate)), float(typical), inner @ seen / (outer @ seen or 1))
+        return cls(
+            float(np.sqrt(flow.equations.viscosity / rate)),
+            float(typical),
+            inner @ seen / (outer @ seen or 1),
+        )
 
     @property
     def resolved(self) -> bool:

@@ -1,6 +1,5 @@
 """The zonal paper's flow with its cases and recipes, and the settings that any new flow run starts with."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +74,10 @@ def case_request(
     if case not in CASES:
         raise InputError(f"there is no case {case}; choose from {', '.join(map(str, CASES))}")
     stated = FlowSettings.load(config, **changes)
-    preset = {"data": {"remove_outliers": False}, "training": PAPER_RULES | CASES[case] | RECIPES[stated.training.recipe]}
+    preset = {
+        "data": {"remove_outliers": False},
+        "training": PAPER_RULES | CASES[case] | RECIPES[stated.training.recipe],
+    }
     settings = FOIL.changed(**merged(preset, stated.model_dump(exclude_unset=True)))
     if data and not truth and data.name == "velocity.npz" and data.with_name("truth.npz").is_file():
         truth = data.with_name("truth.npz")  # as `simulate` lays them out
@@ -87,7 +89,9 @@ def reconstruct_request(
 ) -> FlowSettings:
     settings = _recorded(FlowSettings.load(config, **changes), "reconstruct", files, truth)
     if settings.fluid.viscosity is None:
-        raise InputError("the viscosity is never guessed: give --viscosity, or fluid.viscosity in the settings")
+        raise InputError(
+            "the viscosity is never guessed: give --viscosity, or fluid.viscosity in the settings"
+        )
     if settings.training.loss == "squared" and settings.training.physics_weight is None:
         raise InputError(
             'training.loss = "squared" needs a training.physics_weight, which differs from flow to flow'

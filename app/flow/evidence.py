@@ -29,7 +29,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
     equations, measured = flow.equations, flow.observations.sample(CHECKED_POINTS)
     misfit = (equations.velocity(sample(measured.points)) - measured.velocity) / flow.fluctuation
     sizes = norm(misfit)
-    # These points lie off the vectors and between the frames, where a model that only memorised would show it.
+    # These points lie off the vectors and between the frames, where mere memorising would show.
     points = flow.domain.draw(CHECKED_POINTS, np.random.default_rng(0))
     fields = sample(points)
     residual, unsteadiness, viscous_share = _momentum_shares(fields, equations)
@@ -43,7 +43,8 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
         "residual": residual.mean(),
         "unsteadiness": unsteadiness.mean(),
         "viscous_share": viscous_share.mean(),
-        "vorticity_change": np.abs(vorticity(change)).sum() / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
+        "vorticity_change": np.abs(vorticity(change)).sum()
+        / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
         "pressure_rms": np.sqrt(np.mean(fields["p"] ** 2)),
     }
     smallest_cell = 0.0 if flow.observations.sampling.pooled else 1.5 * flow.observations.spacing
@@ -60,7 +61,9 @@ def _momentum_shares(fields: Mapping[str, Array], equations: Equations) -> list[
     They are measured against the mean size of the terms that should cancel. Those are the fluid's
     acceleration and the pressure gradient; in a slow viscous flow the latter leads.
     """
-    terms = {name: np.column_stack(columns) for name, columns in equations.momentum(Fields.of(fields)).items()}
+    terms = {
+        name: np.column_stack(columns) for name, columns in equations.momentum(Fields.of(fields)).items()
+    }
     change = equations.velocity(fields, "_t")
     scale = max(norm(change + terms["advection"]).mean(), norm(terms["pressure"]).mean(), 1e-300)
     return [norm(part) / scale for part in (sum(terms.values()), change, terms["linear"] - change)]
@@ -71,10 +74,14 @@ def _time_mean(flow: Flow, points: Array, values: Array, smallest_cell: float = 
     low, high = flow.region.low, flow.region.high
     cell = max(np.sqrt(np.prod(high - low) * POINTS_PER_PIXEL / len(points)), smallest_cell)
     bins = np.ceil((high - low) / cell).astype(int)
-    return binned_statistic_dd(places_of(points), values, bins=bins, range=np.transpose([low, high])).statistic.T
+    return binned_statistic_dd(
+        places_of(points), values, bins=bins, range=np.transpose([low, high])
+    ).statistic.T
 
 
-def held_out_errors(held: Mapping[str, Array], observations: Observations, scale: float) -> dict[str, dict[str, float]]:
+def held_out_errors(
+    held: Mapping[str, Array], observations: Observations, scale: float
+) -> dict[str, dict[str, float]]:
     """The velocity errors over `scale`, of the network and of linear interpolation from the same vectors."""
     withheld = held["points"][held["kind"] > 0]
     seen = observations.select(~np.isin(_row_keys(observations.points), _row_keys(withheld)))
@@ -91,11 +98,16 @@ def held_out_errors(held: Mapping[str, Array], observations: Observations, scale
                 rows = rows[known]
                 baseline = {"interpolation": rms_length(interpolated[known] - held["measured"][rows]) / scale}
         if len(rows):
-            errors[name] = {"network": rms_length(held["predicted"][rows] - held["measured"][rows]) / scale, **baseline}
+            errors[name] = {
+                "network": rms_length(held["predicted"][rows] - held["measured"][rows]) / scale,
+                **baseline,
+            }
     return errors
 
 
 def _row_keys(points: Array) -> Array:
     """One integer for each row, which equal rows share: a hash of its bits."""
     bits = np.ascontiguousarray(points, np.float64).view(np.uint64)
-    return (bits ^ (bits >> 29)) @ np.random.default_rng(0).integers(2**62, size=bits.shape[1], dtype=np.uint64)
+    return (bits ^ (bits >> 29)) @ np.random.default_rng(0).integers(
+        2**62, size=bits.shape[1], dtype=np.uint64
+    )

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+
 import numpy as np
-import xarray as xr
-from matplotlib.figure import Figure
-from ..arrays import Array
-from ..geometry import Wall, Zones
-from ..wording import format_time
-from ..geometry.space import places_of, times_of
-from ..report.style import literal, new_figure, time_step
 import pandas as pd
+import xarray as xr
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from ..report.style import new_figure
+from matplotlib.figure import Figure
+
+from ..arrays import Array
+from ..geometry import Wall, Zones
+from ..geometry.space import places_of, times_of
+from ..report.style import literal, new_figure, time_step
+from ..wording import format_time
 
 DOTS_AREA = 45_000  # square points, shared by all the dots of a panel
 INSTANTS = 7

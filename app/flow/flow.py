@@ -57,7 +57,9 @@ class Flow:
     @cached_property
     def frame_times(self) -> Array:
         """The times at which results are written."""
-        return self.observations.sampling.instants(self.longest_interval) if self.space.clock else self.span[:1]
+        return (
+            self.observations.sampling.instants(self.longest_interval) if self.space.clock else self.span[:1]
+        )
 
     @cached_property
     def frame_interval(self) -> float:
@@ -77,7 +79,7 @@ class Flow:
         def is_fluid(points: Array) -> Array:
             return self.region.contains(places_of(points)) & ~inside_any(self.walls, points)
 
-        return Domain(*self.observations.bounds, allowed=is_fluid)
+        return Domain(self.observations.bounds[0], self.observations.bounds[1], allowed=is_fluid)
 
     @cached_property
     def mean_velocity(self) -> Array:

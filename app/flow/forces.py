@@ -11,7 +11,15 @@ from ..arrays import Array
 from ..diagnostics.metrics import Forces
 from ..geometry import Wall, wall_distance
 from ..geometry.space import places_of, points_at
-from ..physics.loads import LOADS, Sample, Stresses, balanced, combined_loads, control_volume_loads, wall_stresses
+from ..physics.loads import (
+    LOADS,
+    Sample,
+    Stresses,
+    balanced,
+    combined_loads,
+    control_volume_loads,
+    wall_stresses,
+)
 from ..training.task import Results
 from .boundary_layer import BoundaryLayer
 from .flow import Flow
@@ -49,19 +57,27 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
         for number, own in enumerate(walls, start=1):
             columns |= {f"{name}_body{number}": values for name, values in own.loads.items()}
     if len(samples) > 1:
-        members = [[_stresses(each, flow, own.stresses.wall, own.layer, times).loads() for own in summed] for each in samples[1:]]
+        members = [
+            [_stresses(each, flow, own.stresses.wall, own.layer, times).loads() for own in summed]
+            for each in samples[1:]
+        ]
         for name in ("fx", "fy"):
             totals = [total[name], *(sum(loads[name] for loads in member) for member in members)]
-            columns[f"{name}_spread"] = np.std(totals, axis=0, ddof=1)
+            columns[f"{name}_spread"] = np.std(np.array(totals), axis=0, ddof=1)
     forces = pd.DataFrame(columns)
     surface = pd.concat(_surface_table(own, flow, number) for number, own in enumerate(walls, start=1))
-    return Results({"forces": _summary(forces, walls, counted, flow)}, tables={"forces": forces, "surface": surface})
+    return Results(
+        {"forces": _summary(forces, walls, counted, flow)}, tables={"forces": forces, "surface": surface}
+    )
 
 
 def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:
     length = flow.settings.reference_scales[0]
     units = {"fx": length, "fy": length, "moment": length**2}
-    return {name: loads[load + part] / (flow.dynamic_pressure * units[load]) for name, load in COEFFICIENTS.items()}
+    return {
+        name: loads[load + part] / (flow.dynamic_pressure * units[load])
+        for name, load in COEFFICIENTS.items()
+    }
 
 
 def _layer_depth(flow: Flow, wall: Wall) -> float:
@@ -77,7 +93,9 @@ def _stresses(sample: Sample, flow: Flow, wall: Wall, layer: BoundaryLayer, time
     return stresses if layer.resolved else stresses._replace(shear=stresses.shear * np.nan)
 
 
-def _control_volume(sample: Sample, flow: Flow, wall: Wall, times: Array, clearance: Array) -> dict[str, Array]:
+def _control_volume(
+    sample: Sample, flow: Flow, wall: Wall, times: Array, clearance: Array
+) -> dict[str, Array]:
     """The loads once more, at the times at which a volume fits that is independent of the wall stresses.
 
     Those stresses balance the momentum of the wall layer, so a volume whose edge began inside that layer
@@ -101,7 +119,9 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     whole = (to_edge > -2 * spacing) & (to_others > -spacing / 2)
 
     # PIV rarely reaches the wall itself, so data one spacing off it counts.
-    supported = flow.observations.sampling.supports(points_at(times, places + spacing * normals)).reshape(areas.shape)
+    supported = flow.observations.sampling.supports(points_at(times, places + spacing * normals)).reshape(
+        areas.shape
+    )
     level = np.average(stresses.pressure, axis=1, weights=areas)[:, None]
     panels = stresses._replace(pressure=stresses.pressure - level).panel_loads()
     hidden = {name: np.sum(np.abs(panels[name]) * ~supported, axis=1) for name in LOADS}
@@ -117,7 +137,11 @@ def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
     t, *place = points_at(stresses.times[rows], stresses.surface.places[rows]).T
     columns = {"t": t, "body": number, "s": stresses.arcs[rows].ravel()}
     columns |= dict(zip(flow.space.axes, place, strict=True))
-    values = {"p": stresses.pressure, "cp": stresses.pressure / flow.dynamic_pressure, "shear": stresses.shear}
+    values = {
+        "p": stresses.pressure,
+        "cp": stresses.pressure / flow.dynamic_pressure,
+        "shear": stresses.shear,
+    }
     columns |= {name: column[rows].ravel().astype(np.float32) for name, column in values.items()}
     return pd.DataFrame(columns | {"supported": own.supported[rows].ravel().astype(int)})
 

@@ -44,10 +44,15 @@ class Inspection(dict[str, Any]):
             vectors=source.vectors_read,
             valid=len(observations),
             rejected=dict(source.rejected),
-            **{f"{name}_range": [float(np.nanmin(values)), float(np.nanmax(values))] for name, values in columns},
+            **{
+                f"{name}_range": [float(np.nanmin(values)), float(np.nanmax(values))]
+                for name, values in columns
+            },
             spacing=observations.spacing,
             speed=observations.speed,
-            max_speed=max(float(norm(part).max(initial=0)) for part in np.array_split(observations.velocity, 64)),
+            max_speed=max(
+                float(norm(part).max(initial=0)) for part in np.array_split(observations.velocity, 64)
+            ),
             reference={"length": length, "velocity": speed},
             reynolds=speed * length / viscosity if viscosity else None,
             needs=needs,
@@ -121,5 +126,3 @@ class Inspection(dict[str, Any]):
 
 def _column(role: str, name: str | None, unit: str | None) -> str:
     return role + (f" = '{name}'" if name else "") + (f" in {unit}" if unit else "")
-
-

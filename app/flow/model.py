@@ -39,7 +39,9 @@ def residuals(flow: Flow) -> dict[str, Residual]:
 def blueprint(flow: Flow) -> Blueprint:
     settings, kept = flow.settings.training, dict[str, Array]()
     rng = np.random.default_rng(settings.seed)
-    terms, callbacks = _as_in_the_paper(flow, rng) if settings.draws == "uniform" else _by_importance(flow, rng, kept)
+    terms, callbacks = (
+        _as_in_the_paper(flow, rng) if settings.draws == "uniform" else _by_importance(flow, rng, kept)
+    )
     return Blueprint(
         _predictor(flow),
         terms,
@@ -55,20 +57,29 @@ def blueprint(flow: Flow) -> Blueprint:
 def _predictor(flow: Flow) -> FieldModel:
     training, space = flow.settings.training, flow.space
     time_unit = flow.length / flow.speed if space.clock else 0.0
-    scaling = Scaling(flow.observations.bounds.mean(axis=0), np.array([time_unit, *[flow.length] * len(space.axes)]))
+    scaling = Scaling(
+        flow.observations.bounds.mean(axis=0), np.array([time_unit, *[flow.length] * len(space.axes)])
+    )
     speed = 1.5 * flow.fluctuation
-    sizes = dict.fromkeys(space.components, speed) | {"p": flow.equations.density * speed * (flow.speed + speed)}
+    sizes = dict.fromkeys(space.components, speed) | {
+        "p": flow.equations.density * speed * (flow.speed + speed)
+    }
     means = dict(zip(space.components, flow.mean_velocity, strict=True))
     if not training.scaling:
         scaling, sizes, means = Scaling(0 * scaling.origin, np.sign(scaling.unit)), {}, {}
 
     def network(name: str, fields: tuple[str, ...], widths: tuple[int, ...]) -> Network:
-        scale, offset = [sizes.get(field, 1.0) for field in fields], [means.get(field, 0.0) for field in fields]
+        scale, offset = (
+            [sizes.get(field, 1.0) for field in fields],
+            [means.get(field, 0.0) for field in fields],
+        )
         return Network(fields, widths, training.activation, scale, offset, training.seed, name=name)
 
     encoders: list[Any] = []
     if training.fourier_features:
-        encoders.append(_carried_waves(training.fourier_features, flow.mean_velocity / flow.speed, training.seed))
+        encoders.append(
+            _carried_waves(training.fourier_features, flow.mean_velocity / flow.speed, training.seed)
+        )
     if training.body_features:
         encoders += [BodyFeatures.around(wall, flow.span, scaling) for wall in flow.walls]
     if training.pressure_widths:
@@ -122,7 +133,9 @@ def _wall_conditions(flow: Flow, weight: float, rng: np.random.Generator) -> lis
 
 def _physics(flow: Flow, points: Array, reference_count: int | None = None) -> Term:
     settings = flow.settings.training
-    term = Term("physics", "equation", residuals(flow)["physics"], points, batch=settings.physics_batch, zonal=True)
+    term = Term(
+        "physics", "equation", residuals(flow)["physics"], points, batch=settings.physics_batch, zonal=True
+    )
     weight = settings.physics_weight or 0.0
     return replace(term, weight=weight, stiffness=flow.stiffness, reference_count=reference_count)
 
@@ -148,7 +161,9 @@ def _as_in_the_paper(flow: Flow, rng: np.random.Generator) -> tuple[list[Term], 
     return terms, list(cutoffs)
 
 
-def _by_importance(flow: Flow, rng: np.random.Generator, kept: dict[str, Array]) -> tuple[list[Term], list[Any]]:
+def _by_importance(
+    flow: Flow, rng: np.random.Generator, kept: dict[str, Array]
+) -> tuple[list[Term], list[Any]]:
     """Every vector is bulk data, drawn more often in vortices and near walls."""
     settings, data = flow.settings.training, flow.observations
     vortices, rows = draws.vortex_weights(flow), np.arange(min(20 * len(data), DRAWN_VECTORS)) % len(data)
@@ -186,4 +201,9 @@ def _tested(flow: Flow) -> tuple[Array, Array]:
 
 def held_out(flow: Flow, kept: Mapping[str, Array]) -> dict[str, Array]:
     (rows, kinds), data = _tested(flow), flow.observations
-    return {"points": data.points[rows], "kind": kinds, "measured": data.velocity[rows], "predicted": kept["held_out"]}
+    return {
+        "points": data.points[rows],
+        "kind": kinds,
+        "measured": data.velocity[rows],
+        "predicted": kept["held_out"],
+    }

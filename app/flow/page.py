@@ -43,7 +43,9 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
             return {"movie": animation(fields, settings.walls)}
 
     title = f"Plunging foil, case {case}" if case else "Reconstruction"
-    return Page(title, _answers(metrics, settings), _figures(settings, zones, store), tables, summary, content)
+    return Page(
+        title, _answers(metrics, settings), _figures(settings, zones, store), tables, summary, content
+    )
 
 
 def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tuple[str, Figure]]:
@@ -70,7 +72,11 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
     answers[label] = f"{reynolds:,.0f}" if reynolds >= 10 else f"{reynolds:.2g}"
     answers["pressure, root mean square"] = formatted(metrics["evidence"]["pressure_rms"])
     if accuracy := metrics.get("accuracy"):
-        name, error = ("pressure", accuracy["rRMSE"]["p"]) if "p" in accuracy["rRMSE"] else ("velocity", accuracy["arRMSE"])
+        name, error = (
+            ("pressure", accuracy["rRMSE"]["p"])
+            if "p" in accuracy["rRMSE"]
+            else ("velocity", accuracy["arRMSE"])
+        )
         answers[f"{name} error against the truth"] = f"{formatted(error, '.2f')}%"
     return answers
 
@@ -86,9 +92,14 @@ def loads_table(metrics: Metrics) -> Table:
     forces, reference = metrics["forces"], metrics["reference"]
     names, periods = list(forces["mean"]), forces["periods"]
     mean = {0: "mean", 1: "mean over a period"}.get(periods, f"mean over {periods} periods")
-    rows = [[label, *(_load(metrics, kind, name) for name in names)] for kind, label in (("mean", mean), ("peak", "peak"))]
+    rows = [
+        [label, *(_load(metrics, kind, name) for name in names)]
+        for kind, label in (("mean", mean), ("peak", "peak"))
+    ]
     if forces["control_volume_mean"].get("fx") is not None:
-        rows.append(["mean by control volume", *(formatted(forces["control_volume_mean"][name]) for name in names)])
+        rows.append(
+            ["mean by control volume", *(formatted(forces["control_volume_mean"][name]) for name in names)]
+        )
     title = "Loads per unit span" + (", from pressure alone" if forces["unresolved"] else "")
     title += f"; coefficients with speed {reference['velocity']:.4g} and length {reference['length']:.4g}"
     return Table(title, ["", *names], rows)
@@ -107,7 +118,9 @@ def _held_out_table(held_out: dict[str, Figures]) -> Table:
         [labels[kind], formatted(errors["network"], ".1%"), formatted(errors.get("interpolation"), ".1%")]
         for kind, errors in held_out.items()
     ]
-    return Table("Velocity error before the last part of training", ["", "network", "linear interpolation"], rows)
+    return Table(
+        "Velocity error before the last part of training", ["", "network", "linear interpolation"], rows
+    )
 
 
 def _data_table(data: Figures) -> Table:

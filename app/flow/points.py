@@ -27,7 +27,9 @@ def measured_vorticity(observations: Observations) -> Array:
     return np.nan_to_num(vorticity(observations.sampling.gradients()))
 
 
-def wall_points(flow: Flow, count: int, rng: np.random.Generator, depth: float = 0.0) -> tuple[Array, Surface]:
+def wall_points(
+    flow: Flow, count: int, rng: np.random.Generator, depth: float = 0.0
+) -> tuple[Array, Surface]:
     """Points on the walls in view, or on average `depth` body lengths off them, and the wall beneath each."""
     drawn, panels = [], []
     for wall in flow.walls:

@@ -34,7 +34,9 @@ FEWEST_SHARED_INTERVALS = 4
 
 def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, tuple[float, float]]:
     """Checks the vectors, and finds the reference length and speed. A stated stream beats a measured one."""
-    assessment = check_observations(observations, settings.walls, settings.equations(observations), settings.data)
+    assessment = check_observations(
+        observations, settings.walls, settings.equations(observations), settings.data
+    )
     vectors = assessment.sound_sample(100_000)
     # The drift that a body stirs up is no stream.
     is_stream = norm(vectors.stream) > 0.1 * max((wall.peak_speed for wall in settings.walls), default=0)
@@ -48,7 +50,9 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
     settings = _with_simulation(settings)
     assert settings.run is not None
     if data is None and not (data := [Path(file.path) for file in settings.run.files]):
-        raise InputError("this run was stopped before it had stored the data that it was given; start it again")
+        raise InputError(
+            "this run was stopped before it had stored the data that it was given; start it again"
+        )
     observations = read_observations(data, settings.data)
     arrays = {}
     if truth is not None:

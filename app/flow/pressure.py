@@ -38,7 +38,11 @@ def correct_pressure(model: FieldModel, flow: Flow) -> FieldModel:
         encoders = [_waves(flow, model.unit), *(e for e in model.encoders if isinstance(e, BodyFeatures))]
     cell = float(np.sqrt(flow.region.area / LATTICE_POINTS))
     places = flow.region.cell_centres(cell)
-    most = max(KNOTS[1], np.ptp(flow.span) / flow.longest_interval, len(flow.frame_times) * flow.observations.sampling.pooled)
+    most = max(
+        KNOTS[1],
+        np.ptp(flow.span) / flow.longest_interval,
+        len(flow.frame_times) * flow.observations.sampling.pooled,
+    )
     times = flow.even_times(int(np.clip(2 * len(flow.frame_times) - 1, KNOTS[0], most)))
     sums = compiled(lambda points, heights: _sums(model, flow, encoders, points, heights))
 
@@ -57,7 +61,9 @@ def correct_pressure(model: FieldModel, flow: Flow) -> FieldModel:
     return model.corrected(PressureCorrection(encoders, table))
 
 
-def _sums(model: FieldModel, flow: Flow, encoders: list[Any], points: Tensor, heights: Tensor) -> list[Tensor]:
+def _sums(
+    model: FieldModel, flow: Flow, encoders: list[Any], points: Tensor, heights: Tensor
+) -> list[Tensor]:
     """The normal equations of the momentum residual over the basis, and the means that fix the reference."""
     equations, axes = flow.equations, tuple(range(1, len(flow.space.coordinates)))
     names = names_used(equations.imbalance, tf.ones(1)) if encoders else ()

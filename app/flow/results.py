@@ -71,7 +71,9 @@ def _accuracy(samples: Sequence[Sample], truth: Observations) -> Accuracy:
         others = (sample(truth.points)["p"] for sample in samples[1:])
         table = pd.DataFrame(np.column_stack([truth["p"], predicted["p"], *others]))
         true, *centred = (table - table.groupby(times).transform("mean")).to_numpy().T
-        accuracy["spread_coverage"] = float(np.mean(np.abs(centred[0] - true) <= 2 * np.std(centred, 0, ddof=1)))
+        accuracy["spread_coverage"] = float(
+            np.mean(np.abs(centred[0] - true) <= 2 * np.std(centred, 0, ddof=1))
+        )
     return accuracy
 
 

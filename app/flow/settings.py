@@ -105,7 +105,9 @@ class FlowSettings(RunSettings):
         return self.reference.length, self.reference.velocity
 
     def equations(self, observations: Observations, length: float = 1.0, speed: float = 1.0) -> Equations:
-        return NavierStokes(self.fluid.viscosity or 0.0, self.fluid.density, length, speed, observations.space)
+        return NavierStokes(
+            self.fluid.viscosity or 0.0, self.fluid.density, length, speed, observations.space
+        )
 
     def simulation_plan(self) -> Plan:
         fluid, reference = self.fluid, self.reference

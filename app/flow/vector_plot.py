@@ -17,8 +17,8 @@ from ..data.reading import missing_settings
 from ..data.stencils import Grid
 from ..geometry import Wall
 from ..geometry.space import norm
-from ..wording import format_time
 from ..report.style import PALETTE, figure_style, new_figure, save_figure, time_step
+from ..wording import format_time
 
 PANELS = 4
 ARROWS = 900
@@ -44,7 +44,13 @@ def draw_vectors(assessment: Assessment, walls: Sequence[Wall], path: Path) -> N
         shown, time = data.select(span), data.times[index]
         _draw_frame(axes, shown, assessment.outliers[span], colours)
         for wall in walls:
-            axes.fill(*wall.surface(time, 200).places.T, facecolor="#00000018", edgecolor="#CC0077", linewidth=1.4, label="body")
+            axes.fill(
+                *wall.surface(time, 200).places.T,
+                facecolor="#00000018",
+                edgecolor="#CC0077",
+                linewidth=1.4,
+                label="body",
+            )
         clock = "frame" if "frame_interval" in missing_settings(data) else "t ="
         first, last = (format_time(t, time_step(data.times)) for t in shown.times[[0, -1]])
         until = f" to {last}" if len(shown.times) > 1 else ""

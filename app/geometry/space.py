@@ -54,6 +54,7 @@ def points_at(times: ArrayLike, places: Array) -> Array:
 
 def norm(vectors: ArrayLike) -> Array:
     """The length of each vector along the last axis."""
+    vectors = np.asarray(vectors)
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+
 import numpy as np
-from ..runtime import keras
-from . import expansions
-from .network import Configured, register
-from .jet import Jet
 from scipy.interpolate import CubicSpline
+
 from ..arrays import Array
-from ..runtime import keras, tf
 from ..geometry.space import places_of, times_of
 from ..geometry.walls import Wall
+from ..runtime import keras, tf
+from . import expansions
+from .jet import Jet
+from .network import Configured, register
 
 MOTION_KNOTS = 1024
 RATES = (1.0, 3.0, 9.0, 27.0)  # at which the layers on the wall decay, per half a body length
@@ -56,7 +57,7 @@ class TimeTable(Configured, keras.layers.Layer):
 
     @classmethod
     def through(cls, times: Array, values: Array) -> "TimeTable":
-        """The spline through a row of `values` at each of the even, scaled `times`, which may all be equal."""
+        """The spline through the rows of `values` at the even, scaled `times`, which may all be equal."""
         table = cls(times[[0, -1]] if np.ptp(times) else (-1, 1), *values.shape)
         table.coefficients.assign(CubicSpline(np.arange(len(times)), values).c.transpose(1, 0, 2))
         return table
@@ -117,7 +118,9 @@ class BodyFeatures(Configured, keras.layers.Layer):
         turn = np.column_stack([np.cos(angles), np.sin(angles)]) * scaling.unit[1] / wall.length
         states = states[:, np.ptp(states, axis=0) > 1e-6 * np.abs(states).max(axis=0)]
         states = 2 * (states - states.min(axis=0)) / np.ptp(states, axis=0) - 1
-        return cls(TimeTable.through(times_of(scaled), np.hstack([places_of(scaled), turn, states])), *harmonics)
+        return cls(
+            TimeTable.through(times_of(scaled), np.hstack([places_of(scaled), turn, states])), *harmonics
+        )
 
     def propagate(self, inputs: Jet) -> Jet:
         motion = self.motion.propagate(inputs[:1])
@@ -142,7 +145,7 @@ class BodyFeatures(Configured, keras.layers.Layer):
 
 @register
 class PressureCorrection(Configured, keras.layers.Layer):
-    """A last, linear part of a `field`: the sum of c_k(t) φ_k(x) over the `encoders`' features and a constant."""
+    """A last, linear part of a `field`: Σ c_k(t) φ_k(x) over the `encoders`' features and a constant."""
 
     stored = ("encoders", "table", "field")
 

@@ -1,15 +1,13 @@
 """One named part of the loss: a penalty on a residual, over a set of points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
 from ..physics.fields import Fields, Name, Residual, Tensor, names_used
 from ..runtime import keras, tf
-from .predictor import Predictor
 from .network import Trace
 from .point_set import Batch, PointSet, state
-from collections.abc import Callable
-from ..physics.fields import Residual, Tensor
-from ..runtime import tf
+from .predictor import Predictor
 
 SCALE_MEMORY = 0.99
 MISFIT_GAIN = 30.0
@@ -134,7 +132,7 @@ class RobustTerm(LossTerm):
 
 
 class CauchyTerm(RobustTerm):
-    """The Cauchy loss k² log(1 + z²/k²), under which a point's influence fades as its residual grows.
+    """The Cauchy loss k² log(1 + z²/k²), under which a point's influence fades as z grows.
 
     Where a boundary layer is too thin to resolve, the momentum residual stays large. An influence that did not
     fade would be balanced by a false pressure gradient, which spreads through the whole field.

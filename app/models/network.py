@@ -1,10 +1,11 @@
 """A multilayer perceptron that propagates jets, and the serialisation that every stored layer shares."""
 
-from typing import Any
-import numpy as np
-from ..runtime import keras
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 from numpy.typing import ArrayLike
+
 from ..physics.fields import Tensor
 from ..runtime import keras, tf
 from .expansions import ACTIVATIONS

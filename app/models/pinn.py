@@ -1,19 +1,20 @@
 """The training core: a predictor and named loss terms, trained by `fit`."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from math import gcd
 from typing import Any
-from ..runtime import tf
-from collections import defaultdict
-from functools import cache, partial
+
 import numpy as np
+
 from ..arrays import Array
 from ..physics.fields import Tensor
 from ..runtime import computing, keras, tf
-from .predictor import Predictor, compiled, in_blocks
 from .loss_term import LossTerm
 from .point_set import Batch, state
+from .predictor import Predictor, compiled, in_blocks
 from .zonal_split import ZonalSplit, parameter_count, split_gradient, weights_reached
 
 POINTS_PER_CORE = 150  # with fewer in a block, its products are too small to share out

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
 import numpy as np
+
 from ..arrays import Array
 from ..geometry import Zones
 from ..physics.fields import Tensor
 from ..runtime import keras, tf
-from typing import Any
-from ..runtime import tf
 
 CANDIDATES = 4
 

@@ -3,20 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
+
 import numpy as np
+
 from ..arrays import Array
 from ..errors import InputError
 from ..physics.fields import Name, Sum, Tensor
 from ..runtime import computing, keras, tf
 from ..schema import unknown_name
-from .network import Configured, register
-from .jet import Derivative, Jet, Plan, parse_derivative, parse_sum
-from .network import Network, Trace
 from .features import PressureCorrection, Scaling
-from collections.abc import Iterable, Sequence
-from ..physics.fields import Name, Tensor
-from ..runtime import tf
-from .network import Trace
+from .jet import Derivative, Jet, Plan, parse_derivative, parse_sum
+from .network import Configured, Network, Trace, register
 
 BLOCK = 4096  # points evaluated at once: fits the cache, and one shape compiles once
 

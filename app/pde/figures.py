@@ -1,6 +1,5 @@
 """Figures 2 to 4 of the grid-refinement paper, and the rest of a 1-D run's part of the report."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from ..arrays import Array
 from ..diagnostics.metrics import Metrics
 from ..report.page import Page
+from ..report.style import PALETTE, new_figure
 from ..report.tables import Table, formatted, zonal_table
 from ..wording import format_time
-from ..report.style import PALETTE, new_figure, save_figure
 
 Solution = dict[str, Array]
 DECADES = 3

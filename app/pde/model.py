@@ -28,7 +28,9 @@ def residuals(problem: Problem, scales: Scales) -> dict[str, Residual]:
 
     def conditions(f: Fields) -> Tensor:
         return sum(
-            tf.where(tf.equal(f.condition, index), (each.measure(f) - f.target) * (each.weight**0.5 / scale), 0)
+            tf.where(
+                tf.equal(f.condition, index), (each.measure(f) - f.target) * (each.weight**0.5 / scale), 0
+            )
             for index, (each, scale) in enumerate(zip(problem.conditions, scales.conditions, strict=True))
         )
 
@@ -44,18 +46,25 @@ def blueprint(problem: Problem, settings: SolveTraining) -> Blueprint:
         _check_traceable(problem, residual, dtype)
     shape = settings.widths, settings.activation, scales.size, scales.offset, settings.seed
     centre, unit = (problem.high + problem.low) / 2, (problem.high - problem.low) / 2
-    predictor = FieldModel(COORDINATES, centre, unit, [Network(["u"], *shape, name="u", dtype=dtype)], dtype=dtype)
+    predictor = FieldModel(
+        COORDINATES, centre, unit, [Network(["u"], *shape, name="u", dtype=dtype)], dtype=dtype
+    )
 
     edges = [problem.edge_points(each.edge, settings.edge_points) for each in problem.conditions]
     targets = [evaluate(each.value, *edge.T) for each, edge in zip(problem.conditions, edges, strict=True)]
-    known = {"target": np.concatenate(targets), "condition": np.repeat(np.arange(len(edges)), settings.edge_points)}
+    known = {
+        "target": np.concatenate(targets),
+        "condition": np.repeat(np.arange(len(edges)), settings.edge_points),
+    }
     weight = settings.condition_weight * len(edges)
     terms = [
         Term("physics", "equation", named["physics"], problem.grid(*settings.grid), zonal=True),
         Term("conditions", "condition", named["conditions"], np.vstack(edges), known, weight=weight),
     ]
     domain, stride = Domain(problem.low, problem.high), 10 if settings.least_squares else 250
-    return Blueprint(predictor, terms, domain, partial(_optimizer, settings), (), stride, settings.least_squares)
+    return Blueprint(
+        predictor, terms, domain, partial(_optimizer, settings), (), stride, settings.least_squares
+    )
 
 
 def _optimizer(settings: SolveTraining, factor: float) -> Any:

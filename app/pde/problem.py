@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Space, Zone, Zones
+from ..physics.fields import Fields, Residual, Tensor
 from ..schema import unknown_name
 from ..training.settings import RunSettings
-from ..physics.fields import Fields, Residual, Tensor
 
 SPACE = Space(axes=("x",))
 COORDINATES = SPACE.coordinates

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from ..arrays import Array
 from ..geometry import Zone
-from ..schema import Settings
 from ..physics.fields import Fields, Tensor
+from ..schema import Settings
 from .problem import Condition, Problem
 
 

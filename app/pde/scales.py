@@ -6,8 +6,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
-from ..schema import unknown_name
 from ..physics.fields import Fields, Residual
+from ..schema import unknown_name
 from .problem import COORDINATES, QUANTITIES, Problem, evaluate
 
 PROBES = 512

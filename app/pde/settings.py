@@ -65,7 +65,9 @@ class SolveTraining(TrainingSettings):
         if recipe not in RECIPES:
             raise ValueError(unknown_name("recipe", recipe, RECIPES))
         sampler = table.get("sampler")
-        return merged(RECIPES[recipe], table | {"sampler": {"name": sampler}} if isinstance(sampler, str) else table)
+        return merged(
+            RECIPES[recipe], table | {"sampler": {"name": sampler}} if isinstance(sampler, str) else table
+        )
 
     @model_validator(mode="after")
     def _check_memory(self) -> Self:

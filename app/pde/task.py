@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array
-from ..data.reading import read_solution
 from ..diagnostics.accuracy import relative_l2
 from ..diagnostics.metrics import Accuracy, Judgement, Metrics
 from ..diagnostics.verdict import Reason, decide, judged, number, too_few_steps, untested
@@ -23,6 +22,7 @@ from .problem import SPACE, Problem
 from .problems import PROBLEMS
 from .scales import scales_of
 from .settings import RECIPES, SolveSettings
+from .truth import read_solution_file
 
 if TYPE_CHECKING:
     from ..models import Predictor
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 TIMES, POSITIONS = 201, 401
 LIMITS = (0.02, 0.1)
-EDGE_TOLERANCE = 1e-6  # of the domain: files round their coordinates
 
 
 class PdeTask(Task):
@@ -63,17 +62,9 @@ class PdeTask(Task):
     def truth(self) -> Array | None:
         """The rows (t, x, u) of the user's further solution."""
         file = self.settings.run and self.settings.run.truth
-        if not file or not Path(file.path).exists():
-            return None
-        rows, problem = read_solution(Path(file.path)), self.problem
-        if not (np.isfinite(rows).all() and rows[:, 2].any()):
-            raise InputError(f"{file.path}: t, x and u must be finite, and u not zero everywhere")
-        margin = EDGE_TOLERANCE * (problem.high - problem.low)
-        if ((rows[:, :2] < problem.low - margin) | (rows[:, :2] > problem.high + margin)).any():
-            raise InputError(
-                f"{file.path} has points outside the problem's domain, t in {problem.t} and x in {problem.x}"
-            )
-        return rows
+        return (
+            read_solution_file(Path(file.path), self.problem) if file and Path(file.path).exists() else None
+        )
 
     def prepare(self) -> Results:
         self.truth  # noqa: B018 - a wrong file should not wait until after training
@@ -112,7 +103,10 @@ class PdeTask(Task):
         if (reference := self._reference()) is not None:
             outlet_r2 = _r_squared(u[:, -1], reference.u[:, -1], np.ptp(reference.u))
             solution |= {"reference": reference.u, "outlet_r2": outlet_r2}
-            metrics["accuracy"] = _errors(u, reference.u) | {"outlet_r2": outlet_r2, "reference_error": reference.error}
+            metrics["accuracy"] = _errors(u, reference.u) | {
+                "outlet_r2": outlet_r2,
+                "reference_error": reference.error,
+            }
         if self.truth is not None:
             metrics["truth"] = _errors(model.predictor.sample(self.truth[:, :2])["u"], self.truth[:, 2])
         return model.predictor, Results(metrics, {"solution": solution})
@@ -142,7 +136,9 @@ class PdeTask(Task):
 
         solution = self.store.arrays("solution")
         names = [name for name in ("u", "residual", "reference") if name in solution]
-        return xr.Dataset({name: (("t", "x"), solution[name]) for name in names}, {a: solution[a] for a in "tx"})
+        return xr.Dataset(
+            {name: (("t", "x"), solution[name]) for name in names}, {a: solution[a] for a in "tx"}
+        )
 
 
 def _reasons(metrics: Metrics) -> Iterator[Reason]:
@@ -163,9 +159,14 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
         return advice
     if failed == {"Conditions"}:
         return "Check that the conditions agree where their edges meet, or raise training.condition_weight."
-    if number(metrics["training"]["losses"]["physics"]) < (number(metrics["residual"]["scaled_rms"]) / 3) ** 2:
+    if (
+        number(metrics["training"]["losses"]["physics"])
+        < (number(metrics["residual"]["scaled_rms"]) / 3) ** 2
+    ):
         return "The equation holds at the training points but not between them: raise training.grid."
-    return "The solution has more detail than the network holds: use larger training.widths, or a shorter time."
+    return (
+        "The solution has more detail than the network holds: use larger training.widths, or a shorter time."
+    )
 
 
 def _errors(predicted: Array, true: Array) -> Accuracy:

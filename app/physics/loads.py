@@ -82,7 +82,7 @@ class Stresses(NamedTuple):
 def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array) -> Stresses:
     """The field's own pressure and shear at the wall."""
     surface = wall.surface(times)
-    f, normals = Fields.of(sample(points_at(times, surface.places))), np.vstack(surface.normals)
+    f, normals = Fields.of(sample(points_at(times, surface.places))), np.vstack([*surface.normals])
     shear = np.einsum("ni,nij,nj->n", quarter_turn(normals), equations.stress(f), normals)
     return Stresses(
         wall, times, surface, f.p.reshape(surface.areas.shape), shear.reshape(surface.areas.shape)
@@ -103,7 +103,7 @@ def balanced(
     traction τ becomes  τ - ρ ∫ w r dn,  where the window w fades with the height n. An exact solution's
     stresses stay as they are.
 
-    `clearance` gives the distance of rows (t, x, y) from the nearest wall, or zero where the field is unknown.
+    `clearance` gives the distance of rows (t, x, y) from the nearest wall, and zero outside the view.
     """
     surface = stresses.surface
     nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES)

@@ -32,10 +32,12 @@ def points_table(metrics: Metrics) -> Table:
 
 
 def zonal_table(zonal: Figures, spread: bool = False) -> Table:
-    """This is the zonal paper's Table 4, with the signed share. `spread` adds the deviation between batches."""
+    """This is the zonal paper's Table 4, with the share. `spread` adds the deviation between batches."""
 
     def cell(row: Figures, name: str) -> str:
-        return formatted(row[name], ".3f") + (f" +- {formatted(row[f'{name}_spread'], '.3f')}" if spread else "")
+        return formatted(row[name], ".3f") + (
+            f" +- {formatted(row[f'{name}_spread'], '.3f')}" if spread else ""
+        )
 
     rows = [
         [term, zone, *(cell(row, name) for name in ZONAL_STATISTICS)]
@@ -53,5 +55,3 @@ def magnitude_table(gradients: Figures) -> Table:
     return Table(
         "Mean size of the kernel gradients", ["term", "layer", *next(iter(sizes.values()), ())], rows
     )
-
-

@@ -1,17 +1,18 @@
 """Training curves, and which zone drove them: in words, and as the zonal paper's Figures 5 to 7."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
-from ..geometry.zones import WHOLE
-from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from .tables import ZONAL_STATISTICS
-from .style import literal, new_figure
-from collections import defaultdict
+
 from ..arrays import Array
+from ..geometry.zones import WHOLE
+from .style import literal, new_figure
+from .tables import ZONAL_STATISTICS
 
 CONFLICT = -0.2  # a cosine between two zones' gradients
 VANISHING = 1e-3  # one end layer's mean gradient over the other's

@@ -32,8 +32,9 @@ def write_fields(series: FieldSeries, netcdf: Path, vtk: Path) -> None:
                     dataset.createVariable(name, values.dtype, tuple(dimensions), fill_value=fill)
                 dataset[name][index] = values.reshape(dataset[name].shape[1:])
             _write_vtr(folder / f"frame-{index:05d}.vtr", dict(axes), frame)
-        for name, target in {"": dataset, **dataset.variables}.items():
-            target.setncatts(series.attributes[name])
+        dataset.setncatts(series.attributes[""])
+        for name, variable in dataset.variables.items():
+            variable.setncatts(series.attributes[name])
         _write_pvd(folder / "fields.pvd", times)
 
 

@@ -94,7 +94,9 @@ class RunFolder:
     def save(self, results: Results) -> None:
         """The arrays come last, in their order, since the presence of one may mark a stage as done."""
         if results.settings:
-            write_text(self.config, tomli_w.dumps(results.settings.model_dump(mode="json", exclude_none=True)))
+            write_text(
+                self.config, tomli_w.dumps(results.settings.model_dump(mode="json", exclude_none=True))
+            )
         if results.metrics:
             write_json(self.metrics, self.read_metrics() | results.metrics)
         if results.history is not None:

@@ -56,7 +56,9 @@ class OldFolder(RunFolder):
         if "verdict" in metrics:
             metrics["verdict"] = {"advice": None, "marks": {}} | metrics["verdict"]
         if "forces" in metrics:
-            metrics["forces"] = {"periods": 0, "unresolved": None, "control_volume_mean": {}} | metrics["forces"]
+            metrics["forces"] = {"periods": 0, "unresolved": None, "control_volume_mean": {}} | metrics[
+                "forces"
+            ]
             metrics.setdefault("reference", read_toml(self.config)["reference"])
         return metrics
 
@@ -79,7 +81,9 @@ class OldFolder(RunFolder):
         try:
             last = read_arrays(max(self.checkpoints.glob("step-*.npz")))
         except ValueError:
-            raise WakelensError(f"{self.checkpoints} lacks the last checkpoint, which holds the points") from None
+            raise WakelensError(
+                f"{self.checkpoints} lacks the last checkpoint, which holds the points"
+            ) from None
         for name, term in self.read_metrics()["gradients"].items():
             # Checkpoints were keyed by position, but each variable of a term has a shape and type of its own.
             own = [values for key, values in last.items() if key.startswith(f"term.{name}.")]
@@ -101,7 +105,9 @@ def upgraded(folder: RunFolder) -> RunFolder:
     if not isinstance(folder, OldFolder) or folder.model.exists():
         return folder
     if folder.checkpoints.exists():
-        log.warning(f"{folder.path} was begun by an earlier release, so it trains again under today's method.")
+        log.warning(
+            f"{folder.path} was begun by an earlier release, so it trains again under today's method."
+        )
         shutil.move(folder.checkpoints, folder.path / "earlier-checkpoints")
     folder.report.unlink(missing_ok=True)
     if folder.has("observations"):

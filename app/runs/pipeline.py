@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 JOINED_ARRAYS = ("gradients", "held-out")
 
 
-def start(settings: RunSettings, out: Path | None, label: str, scheduler: str | None = None, **given: Any) -> RunFolder:
+def start(
+    settings: RunSettings, out: Path | None, label: str, scheduler: str | None = None, **given: Any
+) -> RunFolder:
     folder = RunFolder.create(out, label, settings)
     try:
         return execute(folder, scheduler, **given)
@@ -127,13 +129,17 @@ def _join(folder: RunFolder, windows: Sequence[RunFolder], spans: Any) -> tuple[
         joined["training"][total] = sum(part["training"][total] for part in metrics)
     for name, points in joined["points"].items():
         points["count"] = sum(part["points"].get(name, {}).get("count", 0) for part in metrics)
-    history = [averaged(rows) for rows in zip(*(read_json(window.history) for window in windows), strict=True)]
+    history = [
+        averaged(rows) for rows in zip(*(read_json(window.history) for window in windows), strict=True)
+    ]
     results = Results(joined, {"drawn": windows[len(windows) // 2].arrays("drawn")}, history=history)
     for name in JOINED_ARRAYS:
         if parts := [window.arrays(name) for window in windows if window.has(name)]:
             results.arrays[name] = concatenated(parts)
     for window in windows:
-        shutil.copytree(window.tensorboard, folder.tensorboard / f"window-{window.path.name}", dirs_exist_ok=True)
+        shutil.copytree(
+            window.tensorboard, folder.tensorboard / f"window-{window.path.name}", dirs_exist_ok=True
+        )
     # Each window hands over to the next through all the time that they share.
     models: list[Any] = [load_model(window) for window in windows]
     return BlendedModel(models, np.column_stack([spans[1:, 0], spans[:-1, 1]])), [results]
@@ -144,7 +150,11 @@ def averaged(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], dict):
         keys = dict.fromkeys(key for part in parts for key in part)
         return {key: averaged([part[key] for part in parts if key in part]) for key in keys}
-    return parts[0] if all(part == parts[0] or isinstance(part, str) for part in parts) else float(np.mean(parts))
+    return (
+        parts[0]
+        if all(part == parts[0] or isinstance(part, str) for part in parts)
+        else float(np.mean(parts))
+    )
 
 
 def concatenated(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -163,7 +173,9 @@ def repair_models(run: RunFolder) -> bool:
             if folder.windows.exists() or _has_last_checkpoint(folder):
                 log.info(f"Rebuilding {folder.model} without training.")
             else:
-                log.warning(f"{folder.path} has no last checkpoint to rebuild its model from, so it trains again.")
+                log.warning(
+                    f"{folder.path} has no last checkpoint to rebuild its model from, so it trains again."
+                )
                 run.report.unlink(missing_ok=True)  # the results must be those of the new model
                 if folder.path.parent == run.windows:
                     run.model.unlink(missing_ok=True)

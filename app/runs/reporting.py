@@ -39,7 +39,11 @@ def write_report(folder: RunFolder, task: Task) -> None:
     page, metrics, record, titles = task.page(), folder.read_metrics(), folder.record, task.zones.titles
     _save(chain(_training_figures(folder, titles), page.figures), folder.figures)
     shown = without_folders(
-        {"metrics": metrics, "inputs": [file.model_dump() for file in record.inputs], "settings": read_toml(folder.config)},
+        {
+            "metrics": metrics,
+            "inputs": [file.model_dump() for file in record.inputs],
+            "settings": read_toml(folder.config),
+        },
         [file.path for file in record.files],
         [record.truth.path] if record.truth else [],
     )
@@ -54,8 +58,13 @@ def write_report(folder: RunFolder, task: Task) -> None:
         verdict=shown["metrics"]["verdict"],
         inputs=shown["inputs"],
         settings=tomli_w.dumps(shown["settings"]),
-        answers=page.answers | {f"to train {round(training['steps']):,} steps": f"{training['seconds']:.0f} s"},
-        tables={"zonal": tables.zonal_table(metrics["zonal"], True), "points": tables.points_table(metrics), **page.tables},
+        answers=page.answers
+        | {f"to train {round(training['steps']):,} steps": f"{training['seconds']:.0f} s"},
+        tables={
+            "zonal": tables.zonal_table(metrics["zonal"], True),
+            "points": tables.points_table(metrics),
+            **page.tables,
+        },
         drivers=zonal.drivers(metrics["zonal"], titles),
         conflicts=zonal.conflicts(metrics["gradients"], titles),
         vanishing=zonal.vanishing(metrics["gradients"]),

@@ -50,7 +50,9 @@ class Verdict(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         headline, *rest = map(html.escape, repr(self).splitlines())
-        return f'<b style="color: {COLOURS[self.level]}">{headline}</b>' + "".join(f"<br>{line}" for line in rest)
+        return f'<b style="color: {COLOURS[self.level]}">{headline}</b>' + "".join(
+            f"<br>{line}" for line in rest
+        )
 
 
 class Run:
@@ -112,8 +114,12 @@ class Run:
             points = {**points, "t": 0.0}
         rows = self.model.rows(points)
         if not np.isfinite(rows).all():
-            raise InputError(f"the points must be finite, but row {np.isfinite(rows).all(axis=1).argmin()} is not")
-        return pd.DataFrame(self._predicted(rows), index=points.index if isinstance(points, pd.DataFrame) else None)
+            raise InputError(
+                f"the points must be finite, but row {np.isfinite(rows).all(axis=1).argmin()} is not"
+            )
+        return pd.DataFrame(
+            self._predicted(rows), index=points.index if isinstance(points, pd.DataFrame) else None
+        )
 
     def _predicted(self, rows: Any) -> dict[str, Any]:
         coordinates = dict(zip(self.model.coordinates, np.ascontiguousarray(rows.T), strict=True))
@@ -130,14 +136,22 @@ class Run:
         receipt, count = target.with_name(f".{target.name}.sha256"), 0
         if target.is_dir() or (target.exists() and target.samefile(source)):
             raise InputError(f"--out {target} is a folder or the input itself; name another file")
-        if target.exists() and target.stat().st_size and not (receipt.is_file() and receipt.read_bytes() == sha256(target).encode()):
-            raise InputError(f"--out {target} exists and is not predict's own unchanged output; name another file or delete it")
+        if (
+            target.exists()
+            and target.stat().st_size
+            and not (receipt.is_file() and receipt.read_bytes() == sha256(target).encode())
+        ):
+            raise InputError(
+                f"--out {target} exists and is not predict's own unchanged output; delete it or name another"
+            )
         with replacing(target) as partial, partial.open("wb") as file:
             for rows in read_points(source, self.model.coordinates, self.task.si_units):
                 columns = self._predicted(rows)
                 if not file.tell():
                     file.write(f"{','.join(columns)}\n".encode())
-                pyarrow.csv.write_csv(pyarrow.table(columns), file, pyarrow.csv.WriteOptions(include_header=False))
+                pyarrow.csv.write_csv(
+                    pyarrow.table(columns), file, pyarrow.csv.WriteOptions(include_header=False)
+                )
                 count += len(rows)
         write_text(receipt, sha256(target))
         return count
@@ -151,7 +165,9 @@ class Run:
             write_report(self._finished(), self.task)
         return self.folder.report
 
-    def export(self, form: Literal["onnx", "keras", "saved_model"] = "saved_model", out: Path | str | None = None) -> Path:
+    def export(
+        self, form: Literal["onnx", "keras", "saved_model"] = "saved_model", out: Path | str | None = None
+    ) -> Path:
         """Writes the model in another format, by default inside the run's folder."""
         self.folder.require_model()
         if form not in EXPORTS:
@@ -170,4 +186,8 @@ class Run:
         return f"Run in {self.path}\n{self.verdict if 'verdict' in self.metrics else 'It is not finished.'}"
 
     def _repr_html_(self) -> str | None:
-        return f"Run in {html.escape(str(self.path))}<br>{self.verdict._repr_html_()}" if "verdict" in self.metrics else None
+        return (
+            f"Run in {html.escape(str(self.path))}<br>{self.verdict._repr_html_()}"
+            if "verdict" in self.metrics
+            else None
+        )

@@ -2,26 +2,26 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
+
+import pandas as pd
 from pydantic import Field
+
 from ..errors import InputError
-from ..schema import Settings
 from ..files import read_toml
 from ..flow.cases import case_request, reconstruct_request
 from ..pde.settings import solve_request
 from ..report.comparison import write_comparison
 from ..report.tables import Table
-from ..schema import merged, nested
+from ..schema import Settings, merged, nested
 from ..training.settings import RunSettings
 from ..training.task import Results
 from .folder import RunFolder
 from .jobs import run_jobs
-import pandas as pd
-from collections.abc import Callable
 
 MOST_RUNS = 2000
 
@@ -113,7 +113,9 @@ def plan_study(path: Path) -> tuple[Study, list[PlannedRun]]:
     return study, list({run.name: run for run in runs}.values())
 
 
-def run_study(path: Path, out: Path | None, scheduler: str | None, show: Callable[[Table, Path], None]) -> None:
+def run_study(
+    path: Path, out: Path | None, scheduler: str | None, show: Callable[[Table, Path], None]
+) -> None:
     """`show` is given the headline table and the page, also after a failure."""
     study, runs = plan_study(path)
     home = out or Path("runs", path.stem)

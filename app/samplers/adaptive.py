@@ -1,13 +1,15 @@
 """The samplers that add points where the residual is large."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
+
 from ..arrays import Array
+from ..errors import InputError
 from .domain import Domain
 from .sampler import Sampler
 from .settings import SamplerSettings
-from functools import cached_property
-from typing import Any
-from ..errors import InputError
 from .spacing import Spacing
 
 # An offset that ends in a body is tried the other way, then shorter; at the last the point stays put.

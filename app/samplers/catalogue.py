@@ -1,9 +1,15 @@
 """From a sampler's settings to its callback."""
 
-from .adaptive import AdaptiveSampler, Fixed
+from .adaptive import (
+    AdaptiveSampler,
+    CandidateDraws,
+    Fixed,
+    GridRefinement,
+    LargestResiduals,
+    Redistribution,
+    ReferenceDraws,
+)
 from .domain import Domain
-from .adaptive import CandidateDraws, LargestResiduals, Redistribution
-from .adaptive import GridRefinement, ReferenceDraws
 from .settings import SamplerSettings
 
 CLASSES: dict[str, type[AdaptiveSampler]] = {

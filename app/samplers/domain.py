@@ -54,5 +54,3 @@ def systematic_rows(weights: Array, count: int, rng: np.random.Generator) -> Arr
     """`count` rows, each repeated in proportion to its weight to within one."""
     cumulative = np.cumsum(weights, dtype=float)
     return np.searchsorted(cumulative, (np.arange(count) + rng.random()) * (cumulative[-1] / count), "right")
-
-

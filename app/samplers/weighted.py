@@ -1,7 +1,9 @@
 """The samplers that weight given points: by importance, by vorticity, or by zone."""
 
 from typing import Any
+
 import numpy as np
+
 from ..arrays import Array
 from .domain import systematic_rows
 from .sampler import Sampler

@@ -13,8 +13,8 @@ from ..geometry import Body, swept_box
 from ..geometry.bodies import StatedBody
 from ..geometry.zones import Range
 from ..physics.loads import Reference
-from ..schema import Settings
 from ..progress import log
+from ..schema import Settings
 from ..wording import format_time
 from .grid import Grid
 from .settings import MOST_RECORDED_POINTS, SimulationSettings, Window

@@ -80,7 +80,7 @@ def _loss_term(term: Term, points: PointSet, plan: Blueprint, earlier: Sequence[
 
 
 def freeze(model: PINN) -> dict[str, Any]:
-    """The points and the penalty that each zonal term ended with, so that no diagnosis repeats the assembly."""
+    """The points and the penalty that each zonal term ended with, so that `diagnose` needs no assembly."""
     frozen: dict[str, Any] = {}
     for name in model.zonal:
         term, points = model.terms[name], model.terms[name].points
@@ -102,7 +102,9 @@ def freeze(model: PINN) -> dict[str, Any]:
 
 
 @computing()
-def thaw(frozen: Mapping[str, Array], residuals: Mapping[str, Residual], predictor: Predictor, zones: Zones) -> PINN:
+def thaw(
+    frozen: Mapping[str, Array], residuals: Mapping[str, Residual], predictor: Predictor, zones: Zones
+) -> PINN:
     """A model with the zonal terms that `freeze` described."""
     terms = []
     for name in dict.fromkeys(key.partition("/")[0] for key in frozen):

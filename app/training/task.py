@@ -42,7 +42,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Blueprint:
-    """All that the assembly needs. `optimizer(factor)` gives the optimiser with its step scaled by `factor`."""
+    """All that the assembly needs. `optimizer(factor)` gives the optimiser with a scaled step."""
 
     predictor: "FieldModel"
     terms: Sequence[Term]
@@ -57,7 +57,7 @@ class Blueprint:
 
 
 class FieldSeries(NamedTuple):
-    """Fields on a grid, computed a frame at a time. Each frame's arrays have the first axis varying fastest."""
+    """Fields on a grid, computed a frame at a time. In each frame the first axis varies fastest."""
 
     axes: dict[str, Array]  # the times first
     frames: Iterable[Mapping[str, Array]]
@@ -87,7 +87,7 @@ class Store(Protocol):
 
 
 class Task(ABC):
-    """The methods are in the order of a run's stages. Only those that take or make a model load TensorFlow."""
+    """The methods are in the order of a run's stages. Only those with a model load TensorFlow."""
 
     Settings: ClassVar[type[RunSettings]]
     space: Space

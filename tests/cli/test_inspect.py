@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
-from typer.testing import CliRunner
-
 from app.cli.inspect import inspect
+from typer.testing import CliRunner
 
 ROOT = Path(__file__).parents[2]
 

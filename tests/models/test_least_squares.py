@@ -1,11 +1,11 @@
 import numpy as np
 
 from app.geometry import Zones
-from app.models.predictor import FieldModel
 from app.models.least_squares import LeastSquaresPINN
 from app.models.loss_term import LossTerm
 from app.models.network import Network
 from app.models.point_set import PointSet
+from app.models.predictor import FieldModel
 from app.runtime import tf
 
 

@@ -4,16 +4,12 @@ import pytest
 from app.diagnostics.statistics import zonal_statistics
 from app.geometry import Zone, Zones
 from app.models import FieldModel, Network
-from app.models.point_set import BalancedPointSet
-from app.models.loss_term import LossTerm
+from app.models.loss_term import CauchyTerm, LossTerm, RobustTerm
 from app.models.pinn import PINN
-from app.models.point_set import PointSet
-from app.models.loss_term import CauchyTerm, RobustTerm
+from app.models.point_set import BalancedPointSet, PointSet
 from app.physics.equations import NavierStokes
 from app.runtime import keras, tf
-from app.samplers.weighted import Importance
-from app.samplers.weighted import VorticityCutoff
-from app.samplers.weighted import ZonalBalance
+from app.samplers.weighted import Importance, VorticityCutoff, ZonalBalance
 
 ZONES = Zones([Zone(name="left", box={"x": (0, 0.25)}), Zone(name="empty", box={"x": (5, 6)})])
 POINTS = np.random.default_rng(0).random((2000, 3))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from app.geometry import Body, wall_distance
+from app.physics.equations import NavierStokes
 from app.physics.exact import StokesCylinder
 from app.physics.loads import balanced, combined_loads, control_volume_loads, surface_loads, surface_stresses
-from app.physics.equations import NavierStokes
 
 TIMES = np.array([0.1, 0.35, 0.8])
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-
-from app.errors import InputError
 from app.physics.problem import Condition, Problem
 from app.physics.problem_conditions import check_conditions
 from app.physics.problem_scales import scales_of
 from app.physics.problems import PROBLEMS
 from app.runs.solve import solve
+
+from app.errors import InputError
 from app.runtime import keras, tf
 
 START = Condition("initial", "u", lambda t, x: x)

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from app.runs.execute import start
+from app.runs.requests import reconstruct_request
 
 from app.errors import InputError
-from app.runs.execute import start
 from app.runs.export import load_model
-from app.runs.requests import reconstruct_request
 from tests.support import SMALL, VORTEX, metrics_of, write_flow, write_rotor, write_vortex
 
 

@@ -5,6 +5,10 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 import pytest
+from app.runs.averages import cycle_mean
+from app.runs.flow import Flow
+from app.runs.forces import write_forces
+from app.runs.settings import FlowSettings
 
 from app.data import Observations, check_observations
 from app.diagnostics.verdict import judge
@@ -12,11 +16,7 @@ from app.geometry import Body
 from app.geometry.motions import common_period
 from app.physics.exact import StokesCylinder
 from app.report.tables import loads_table
-from app.runs.averages import cycle_mean
-from app.runs.flow import Flow
 from app.runs.folder import RunFolder
-from app.runs.forces import write_forces
-from app.runs.settings import FlowSettings
 from tests.physics.test_loads import sampled
 
 STOKES = StokesCylinder(viscosity=0.05, diameter=1.0, amplitude=1e-3, frequency=1.0)

@@ -8,16 +8,16 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from app.runs.flow import Flow
+from app.runs.settings import FlowSettings
+from app.runs.study_plan import plan_study
+from app.runs.windows import window_count, window_spans
 
 from app.data import Observations
 from app.errors import InputError
 from app.files import read_arrays
 from app.runs.export import load_model
-from app.runs.flow import Flow
 from app.runs.folder import RunFolder
-from app.runs.settings import FlowSettings
-from app.runs.study_plan import plan_study
-from app.runs.windows import window_count, window_spans
 from tests.support import command, metrics_of, wakelens, write_vortex
 
 

@@ -1,10 +1,10 @@
 import shutil
 
 import pytest
+from app.runs.prediction import predict_file
 
 from app.errors import InputError
 from app.runs.folder import RunFolder
-from app.runs.prediction import predict_file
 from tests.support import ROOT
 
 

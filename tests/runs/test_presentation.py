@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 import xarray as xr
-
-from app.data import Observations
-from app.errors import InputError
 from app.report.animation import animation
 from app.report.gradient_figures import gradient_figures
-from app.report.style import figure_style, new_figure, save_figure
-from app.runs.field_files import write_fields
 from app.runs.flow import Flow
-from app.runs.folder import RunFolder
 from app.runs.requests import case_request, reconstruct_request
 from app.runs.settings import FlowSettings
 from app.terminal import console
+
+from app.data import Observations
+from app.errors import InputError
+from app.report.style import figure_style, new_figure, save_figure
+from app.runs.field_files import write_fields
+from app.runs.folder import RunFolder
 from tests.support import write_vortex
 
 CLOCK = 1_700_000_000.0

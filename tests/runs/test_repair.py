@@ -5,15 +5,15 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-
 from app.cli.resume import resume
-from app.errors import InputError
-from app.models.pinn import PINN
 from app.runs.diagnosis import diagnose_run
-from app.runs.export import load_model, saved_model_loads
-from app.runs.folder import RunFolder
 from app.runs.prediction import predict_file
 from app.runs.repair import repair_models
+
+from app.errors import InputError
+from app.models.pinn import PINN
+from app.runs.export import load_model, saved_model_loads
+from app.runs.folder import RunFolder
 from tests.support import ROOT, metrics_of
 
 STORED = ROOT / "tests" / "stored"

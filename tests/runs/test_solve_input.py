@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from app.physics.problems import Burgers
+from app.runs.solve_settings import load_solve_settings, parse_assignments, solve_request
+from app.runs.solve_truth import read_solution_file
 from scipy.io import savemat
 
 from app.errors import InputError
-from app.physics.problems import Burgers
 from app.runs.folder import RunFolder
-from app.runs.solve_settings import load_solve_settings, parse_assignments, solve_request
-from app.runs.solve_truth import read_solution_file
 
 
 def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):

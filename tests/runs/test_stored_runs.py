@@ -8,13 +8,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-
 from app.runs.diagnosis import diagnose_run
 from app.runs.execute import execute
-from app.runs.folder import RunFolder
 from app.runs.prediction import predict_file
-from app.runs.reporting import rewrite_report
 from app.runs.settings import load_flow_settings
+
+from app.runs.folder import RunFolder
+from app.runs.reporting import rewrite_report
 from tests.support import ROOT, metrics_of
 
 

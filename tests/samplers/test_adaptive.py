@@ -5,11 +5,11 @@ import pytest
 
 from app.errors import InputError
 from app.geometry import Zones
-from app.models.predictor import FieldModel
 from app.models.loss_term import LossTerm
 from app.models.network import Network
 from app.models.pinn import PINN
 from app.models.point_set import PointSet
+from app.models.predictor import FieldModel
 from app.runtime import keras
 from app.samplers.catalogue import CLASSES, make_sampler
 from app.samplers.domain import Domain
