@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-
 from app.runs.settings import load_flow_settings
 
 NOISE = 0.03  # of the root mean square speed, in each component

@@ -13,15 +13,15 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from app.data.grid import Grid
+from app.runs.settings import load_flow_settings
 from scipy import ndimage, sparse
 from scipy.interpolate import CubicSpline, RegularGridInterpolator
 from scipy.sparse.linalg import splu
 
 from app.data import check_observations, read_observations, read_truth
-from app.data.grid import Grid
 from app.diagnostics.accuracy import snapshot_errors
 from app.geometry import inside_any
-from app.runs.settings import load_flow_settings
 
 SPACE_SMOOTHING = (0, 0.5, 0.75, 1, 1.5, 2)  # Gaussian widths, in cells
 TIME_SMOOTHING = (0, 0.4, 0.7)  # in frames

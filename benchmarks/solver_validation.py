@@ -16,10 +16,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from app.runs.cases import FOIL
+
 from app.arrays import Array
 from app.geometry import Body
 from app.physics.exact import StokesCylinder, TaylorVortex
-from app.runs.cases import FOIL
 from app.simulation.grid import Axis, Grid
 from app.simulation.jobs import cached_simulation
 from app.simulation.plan import plan_simulation

@@ -11,13 +11,13 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-
 from app.compiler import tune_compiler
-from app.data import read_observations
 from app.runs.assembly import assemble_flow
 from app.runs.cases import case_settings
 from app.runs.flow import Flow
 from app.runs.settings import FlowSettings
+
+from app.data import read_observations
 from app.runtime import keras
 
 # Back end, mode of differentiation, and whether it gets the compiler option that we use.

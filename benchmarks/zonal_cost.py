@@ -9,12 +9,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-
 from app.compiler import tune_compiler
-from app.diagnostics.event_log import EventLog
-from app.diagnostics.monitor import Monitor
 from app.runs.assembly import assemble_flow
 from app.runs.flow import Flow
+
+from app.diagnostics.event_log import EventLog
+from app.diagnostics.monitor import Monitor
 from app.runs.folder import RunFolder
 
 STRIDE, ROUNDS = 5, 3

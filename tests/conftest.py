@@ -1,6 +1,6 @@
 import pytest
-
 from app.compiler import tune_compiler
+
 from tests.support import wakelens, write_cylinder
 
 tune_compiler()

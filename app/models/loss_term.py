@@ -134,8 +134,8 @@ class RobustTerm(LossTerm):
 class CauchyTerm(RobustTerm):
     """The Cauchy loss k² log(1 + z²/k²), under which a point's influence fades as z grows.
 
-    Where a boundary layer is too thin to resolve, the momentum residual stays large. An influence that did not
-    fade would be balanced by a false pressure gradient, which spreads through the whole field.
+    Where a boundary layer is too thin to resolve, the momentum residual stays large. An influence that did
+    not fade would be balanced by a false pressure gradient, which spreads through the whole field.
     """
 
     def penalty(self, squares: Tensor) -> Tensor:

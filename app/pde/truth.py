@@ -8,8 +8,8 @@ from ..arrays import Array
 from ..data.formats import BINARY_READERS, read_tables
 from ..data.formats.opening import naming
 from ..data.reading import read_points
-from ..data.settings import DataSettings
 from ..data.reading.units import converted_unit, require_comparable
+from ..data.settings import DataSettings
 from ..errors import InputError
 from .problem import Problem
 

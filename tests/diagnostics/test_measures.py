@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from app.data.support import Support
+from app.diagnostics.evidence import FRAME, PATCH, held_out_errors
 
 from app.data import Observations
-from app.data.support import Support
 from app.diagnostics.accuracy import snapshot_errors
-from app.diagnostics.evidence import FRAME, PATCH, held_out_errors
 from app.diagnostics.statistics import summarise, zonal_statistics
 
 

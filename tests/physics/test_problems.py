@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from app.physics.problem import Condition, Problem, evaluate
+from app.physics.problem_scales import scales_of
+from app.physics.problems import AdvectionDispersion, Burgers, Diffusion, Wave
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import InputError
 from app.physics.fields import Fields
-from app.physics.problem import Condition, Problem, evaluate
-from app.physics.problem_scales import scales_of
-from app.physics.problems import AdvectionDispersion, Burgers, Diffusion, Wave
 
 
 def differenced(exact, points, h=1e-4):

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-
-from app.data import Observations
-from app.geometry import inside_any
 from app.runs.assembly import assemble_flow
 from app.runs.cases import FOIL, case_settings
 from app.runs.flow import Flow
 from app.runs.settings import FlowSettings
 from app.runs.training import prepare_points
+
+from app.data import Observations
+from app.geometry import inside_any
 from tests.support import SMALL, metrics_of, wakelens
 
 

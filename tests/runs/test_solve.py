@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from app.physics.problems import Burgers
+from app.runs.solve import assemble, solve
+from app.runs.solve_settings import solve_request
+from app.runs.training import train
 
 import app
 from app.errors import InputError
 from app.files import read_arrays
-from app.physics.problems import Burgers
 from app.runs import execute
 from app.runs.export import load_model
 from app.runs.folder import RunFolder
-from app.runs.solve import assemble, solve
-from app.runs.solve_settings import solve_request
-from app.runs.training import train
 
 SMALL = {
     "steps": 30,

@@ -2,11 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import erfc, softmax
-
 from app.physics.problem import Condition, Problem
 from app.physics.problems import AdvectionDispersion, AllenCahn, Burgers, Wave
 from app.simulation.method_of_lines import NoReference, march, reference_solution
+from scipy.special import erfc, softmax
 
 DECAY = Problem(
     "decay",

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-
 from app.cli.simulate import simulate as simulate_command
+from app.runs.settings import load_flow_settings
+
 from app.errors import InputError
 from app.geometry import Body, inside_any, wall_distance
 from app.physics.exact import StokesCylinder
-from app.runs.settings import load_flow_settings
 from app.simulation import jobs
 from app.simulation.plan import plan_simulation
 from app.simulation.settings import SimulationSettings
