@@ -15,6 +15,8 @@ from .flow import Flow
 
 WIDEST_GAP = 1.3  # viscous lengths; farther out, a laminar profile is no longer near its tangent at the wall
 MOST_SLIP = 0.85
+THIN = 4.0  # viscous lengths; vectors farther out than this lie beyond the layer
+SUBLAYER = 5.0  # wall units, within which a turbulent profile is still linear
 BLASIUS = 0.664
 POOLED_VECTORS = 20_000
 
@@ -23,6 +25,7 @@ class BoundaryLayer(NamedTuple):
     thickness: float  # the viscous length √(ν L / U), or √(2 ν / ω) if that is less
     gap: float  # from the wall to the nearest vectors, where no shadow lies on it
     slip: float  # the speed of those vectors past the wall, over that of vectors farther out
+    wall_units: float  # y⁺ = √(u y / ν) of the nearest vectors, or zero unless the flow is turbulent
 
     @classmethod
     def of(cls, flow: Flow, wall: Wall) -> Self:
@@ -42,18 +45,24 @@ class BoundaryLayer(NamedTuple):
         speed = np.sqrt(np.average(outer**2, weights=areas))
         rate = max([speed / wall.length, *(np.pi * frequency for frequency in wall.frequencies), 1e-30])
         typical = np.quantile(heights, 0.5, weights=seen, method="inverted_cdf")
-        return cls(
-            float(np.sqrt(flow.equations.viscosity / rate)),
-            float(typical),
-            inner @ seen / (outer @ seen or 1),
-        )
+        viscosity, nearest_speed = flow.equations.viscosity, np.average(inner, weights=seen)
+        wall_units = np.sqrt(nearest_speed * abs(typical) / viscosity) if "uu" in data.names else 0.0
+        slip = inner @ seen / (outer @ seen or 1)
+        return cls(float(np.sqrt(viscosity / rate)), float(typical), float(slip), float(wall_units))
 
     @property
     def resolved(self) -> bool:
-        return self.gap <= WIDEST_GAP * self.thickness and self.slip <= MOST_SLIP
+        return self.gap <= WIDEST_GAP * self.thickness and not self.slips
+
+    @property
+    def slips(self) -> bool:
+        """Whether the vectors show so little of the layer that no-slip would only distort the flow."""
+        return self.slip > MOST_SLIP or self.gap > THIN * self.thickness or self.wall_units > SUBLAYER
 
     @property
     def cause(self) -> str:
+        if self.wall_units > SUBLAYER:
+            return f"the nearest vectors lie at least {self.wall_units:.0f} wall units from the wall"
         if self.gap > WIDEST_GAP * self.thickness:
             return f"the nearest vectors lie {self.gap / self.thickness:.1f} viscous lengths from the wall"
         return "the vectors nearest the wall have not slowed down"

@@ -14,6 +14,7 @@ from ..geometry.space import norm, places_of
 from ..geometry.walls import rms_speed
 from ..physics.equations import Equations
 from ..samplers.domain import Domain
+from .scales import correlation_lengths
 from .settings import FlowSettings
 
 INSTANTS_PER_PERIOD = 24
@@ -38,12 +39,14 @@ class Flow:
 
     @cached_property
     def period(self) -> float | None:
-        """The period of the bodies' motion, if it has one."""
-        return common_period(self.frequencies)
+        """The stated period, or else that of the bodies' motion if it has one."""
+        return self.space.period or common_period(self.frequencies)
 
     @cached_property
     def span(self) -> Array:
-        """The first and the last time."""
+        """The first and the last time, which for a periodic flow lie one period apart."""
+        if self.space.period:
+            return self.observations.times[0] + np.array([0, self.space.period])
         return self.observations.times[[0, -1 if self.space.clock else 0]]
 
     def even_times(self, count: int) -> Array:
@@ -67,10 +70,18 @@ class Flow:
 
     @cached_property
     def region(self) -> Region:
-        """The measured area."""
+        """The measured area, which reaches down to the open walls that the vectors lie along."""
         data = self.observations
         groups = [slice(None)] if data.sampling.pooled else data.sampling.some_groups(8)
-        return Region(np.vstack([places_of(data.points[rows]) for rows in groups]), places_of(data.bounds))
+        edges = [wall.surface(0.0).places for wall in self.settings.wall if wall.table.seen]
+        corners = np.vstack([places_of(data.bounds), *edges])
+        places = np.vstack([*(data.places[rows] for rows in groups), *edges])
+        return Region(places, np.array([corners.min(axis=0), corners.max(axis=0)]))
+
+    @cached_property
+    def view(self) -> Region:
+        """Where the flow is known: the measured area, with its mirror image in an axis of symmetry."""
+        return self.region.including(self.equations.images)
 
     @cached_property
     def domain(self) -> Domain:
@@ -79,7 +90,8 @@ class Flow:
         def is_fluid(points: Array) -> Array:
             return self.region.contains(places_of(points)) & ~inside_any(self.walls, points)
 
-        return Domain(self.observations.bounds[0], self.observations.bounds[1], allowed=is_fluid)
+        low, high = np.column_stack([self.span, [self.region.low, self.region.high]])
+        return Domain(low, high, allowed=is_fluid)
 
     @cached_property
     def mean_velocity(self) -> Array:
@@ -105,7 +117,15 @@ class Flow:
     @cached_property
     def length(self) -> float:
         """The length that a model takes as its unit."""
-        return float(np.sqrt(self.region.area) / 3)
+        return self.settings.training.unit_length or float(np.sqrt(self.region.area) / 3)
+
+    def scale_of(self, wall: Wall) -> float:
+        """The length of a body. That of an open wall is only as much as is in view, so the flow's serves."""
+        return wall.length if wall.closed else self.length
+
+    @cached_property
+    def correlation_lengths(self) -> Array:
+        return correlation_lengths(self.observations, self.walls, self.noise)
 
     @cached_property
     def cycle_time(self) -> float:

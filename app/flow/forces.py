@@ -1,4 +1,4 @@
-"""The loads on a flow's bodies, their means and peaks, and the evidence on each of them."""
+"""The loads on a flow's walls, their means and peaks, and the evidence on each of them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ from ..arrays import Array
 from ..diagnostics.metrics import Forces
 from ..geometry import Wall, wall_distance
 from ..geometry.space import places_of, points_at
+from ..geometry.walls import quarter_turn
+from ..geometry.zones import stream_axes
 from ..physics.loads import (
     LOADS,
     Sample,
@@ -35,8 +37,10 @@ class WallLoads(NamedTuple):
     """All that is known of one wall's loads. A load is NaN at the instants at which it cannot be known."""
 
     loads: dict[str, Array]
+    partial: dict[str, Array]  # the loads on as much of the wall as is in view
     stresses: Stresses
-    supported: Array  # (times, panels)
+    seen: Array  # (times, panels), as is the next
+    supported: Array
     layer: BoundaryLayer
     hidden: dict[str, Array]  # the size of the loads on panels with no vector near them
     friction: dict[str, Array]  # a laminar estimate of the friction that was left out
@@ -47,18 +51,23 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     frames = flow.frame_times
     times = np.union1d(frames, (frames[1:] + frames[:-1]) / 2)
     walls = [_wall_loads(samples[0], flow, wall, times) for wall in flow.walls]
-    # The totals leave out a body, such as a floor, that is never wholly in view.
+    # The totals leave out the walls that are never wholly in view, whose loads are partial.
     counted = [own for own in walls if np.isfinite(own.loads["fx"]).any()]
     summed = counted or walls[:1]
     total = combined_loads([own.loads for own in summed], [own.stresses.wall for own in summed], times)
     columns = {"t": times, "fx": total["fx"], "fy": total["fy"], **_coefficients(flow, total), **total}
     columns |= {f"{name}_pressure": _coefficients(flow, total, "_pressure")[name] for name in ("cd", "cl")}
+    if partly := [own for own in walls if np.isnan(own.loads["fx"]).all() and own.seen.any()]:
+        parts = combined_loads([own.partial for own in partly], [own.stresses.wall for own in partly], times)
+        columns |= {f"{name}_partial": values for name, values in (parts | _coefficients(flow, parts)).items()}
     if len(walls) > 1:
         for number, own in enumerate(walls, start=1):
             columns |= {f"{name}_body{number}": values for name, values in own.loads.items()}
+            if np.isnan(own.loads["fx"]).all():
+                columns |= {f"{name}_partial_body{number}": values for name, values in own.partial.items()}
     if len(samples) > 1:
         members = [
-            [_stresses(each, flow, own.stresses.wall, own.layer, times).loads() for own in summed]
+            [_net(flow, _stresses(each, flow, own.stresses.wall, own.layer, times).loads()) for own in summed]
             for each in samples[1:]
         ]
         for name in ("fx", "fy"):
@@ -73,15 +82,22 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
 
 def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:
     length = flow.settings.reference_scales[0]
-    units = {"fx": length, "fy": length, "moment": length**2}
+    area = flow.settings.reference.area or length
+    units = {"fx": area, "fy": area, "moment": area * length}
     return {
         name: loads[load + part] / (flow.dynamic_pressure * units[load])
         for name, load in COEFFICIENTS.items()
     }
 
 
+def _net(flow: Flow, loads: dict[str, Array]) -> dict[str, Array]:
+    """The loads, with zero for those that symmetry cancels."""
+    return {name: values * name.startswith(flow.equations.loads) + 0.0 for name, values in loads.items()}
+
+
 def _layer_depth(flow: Flow, wall: Wall) -> float:
-    return wall.length * np.clip(LAYER_SPACINGS * flow.observations.spacing / wall.length, *LAYER_DEPTHS)
+    scale = flow.scale_of(wall)
+    return scale * np.clip(LAYER_SPACINGS * flow.observations.spacing / scale, *LAYER_DEPTHS)
 
 
 def _stresses(sample: Sample, flow: Flow, wall: Wall, layer: BoundaryLayer, times: Array) -> Stresses:
@@ -113,10 +129,12 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     stresses = _stresses(sample, flow, wall, layer, times)
     places, normals, areas, _ = stresses.surface
     others = [other for other in flow.walls if other is not wall]
-    to_edge = flow.region.clearance(places[:, ::4]).min(axis=1)
-    to_others = wall_distance(others, points_at(times, places[:, ::4])).reshape(len(times), -1).min(axis=1)
-    loads = stresses.loads() | _control_volume(sample, flow, wall, times, np.minimum(to_edge, to_others))
-    whole = (to_edge > -2 * spacing) & (to_others > -spacing / 2)
+    to_edge = flow.view.clearance(places[:, ::4]).min(axis=1)
+    to_others = wall_distance(others, points_at(times, places)).reshape(areas.shape)
+    loads = stresses.loads() | _control_volume(sample, flow, wall, times, np.minimum(to_edge, to_others.min(axis=1)))
+    seen = flow.view.contains(places, 2 * spacing) & (to_others > -spacing / 2)
+    partial = {name: np.sum(stresses.panel_loads()[name] * seen, axis=1) for name in LOADS}
+    whole = seen.all(axis=1) & wall.closed
 
     # PIV rarely reaches the wall itself, so data one spacing off it counts.
     supported = flow.observations.sampling.supports(points_at(times, places + spacing * normals)).reshape(
@@ -127,12 +145,14 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     hidden = {name: np.sum(np.abs(panels[name]) * ~supported, axis=1) for name in LOADS}
     missing = 0 * areas if layer.resolved else layer.laminar_shear(sample, flow.equations, stresses)
     friction = stresses._replace(pressure=0 * areas, shear=missing).loads()
-    known = {name: np.where(whole, values, np.nan) for name, values in loads.items()}
-    return WallLoads(known, stresses, supported, layer, hidden, friction)
+    known = {name: np.where(whole, values, np.nan) for name, values in _net(flow, loads).items()}
+    return WallLoads(known, _net(flow, partial), stresses, seen, supported, layer, _net(flow, hidden), _net(flow, friction))
 
 
 def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
-    stresses = own.stresses
+    """The rows are the panels in view, at the times of the frames. Shear is positive in the direction of s."""
+    stresses, (places, normals, *_) = own.stresses, own.stresses.surface
+    onward = np.sign(np.sum(np.diff(places[0], axis=0) * quarter_turn(normals[0, 1:])))
     rows = np.isin(stresses.times, flow.frame_times)
     t, *place = points_at(stresses.times[rows], stresses.surface.places[rows]).T
     columns = {"t": t, "body": number, "s": stresses.arcs[rows].ravel()}
@@ -140,10 +160,11 @@ def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
     values = {
         "p": stresses.pressure,
         "cp": stresses.pressure / flow.dynamic_pressure,
-        "shear": stresses.shear,
+        "shear": onward * stresses.shear,
     }
     columns |= {name: column[rows].ravel().astype(np.float32) for name, column in values.items()}
-    return pd.DataFrame(columns | {"supported": own.supported[rows].ravel().astype(int)})
+    table = pd.DataFrame(columns | {"supported": own.supported[rows].ravel().astype(int)})
+    return table[(own.seen[rows] & flow.region.contains(places[rows], 2 * flow.observations.spacing)).ravel()]
 
 
 def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoads], flow: Flow) -> Forces:
@@ -169,19 +190,41 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
         }
     checks: dict[str, Any] = {name: mean(forces[f"{name}_control_volume"]) for name in LOADS}
     checks |= _coefficients(flow, checks)
-    coverages = (np.average(own.supported, weights=own.stresses.surface.areas) for own in counted)
+    described = counted or [own for own in walls if own.seen.any()]
+    weights = [own.stresses.surface.areas * own.stresses.spans * own.seen for own in described]
+    coverages = (np.average(own.supported, weights=areas + 1e-300) for own, areas in zip(described, weights, strict=True))
+    means = {name: mean(forces[name]) for name in SUMMARISED}
     return {
-        "mean": {name: mean(forces[name]) for name in SUMMARISED},
+        "mean": means,
+        "partial": {name: mean(forces[f"{name}_partial"]) for name in SUMMARISED if "fx_partial" in forces},
+        "propulsion": _propulsion(flow, means),
         "peak": {name: signed_peak(forces[name].to_numpy()) for name in SUMMARISED},
         "control_volume_mean": {name: checks[name] for name in SUMMARISED},
         "period": flow.period,
         "periods": whole_periods(times[known], flow.period, flow.frame_interval),
         "in_view": known.mean(),
-        "left_out": [number for number, own in enumerate(walls, start=1) if np.isnan(own.loads["fx"]).all()],
-        "unresolved": next((own.layer.cause for own in counted if not own.layer.resolved), None),
+        "left_out": [number for number, own in enumerate(walls[: len(flow.settings.body)], start=1) if np.isnan(own.loads["fx"]).all()],
+        "unresolved": next((own.layer.cause for own in described if not own.layer.resolved), None),
         "outline_coverage": min(coverages, default=None),
         "stream": flow.observations.stream.tolist(),
         "components": components,
+    }
+
+
+def _propulsion(flow: Flow, means: dict[str, float]) -> dict[str, float]:
+    """The mean thrust T and power P of bodies that move periodically in a stream, and Froude's η = T U / P."""
+    stream, speed = flow.observations.stream, flow.settings.reference_scales[1]
+    if not (flow.period and stream.any() and any(wall.moves for wall in flow.walls)):
+        return {}
+    along = stream_axes(stream)[0]
+    thrust, power = -along @ (means["fx"], means["fy"]), -means["power"]
+    unit = flow.dynamic_pressure * (flow.settings.reference.area or flow.settings.reference_scales[0])
+    return {
+        "thrust": thrust,
+        "power": power,
+        "thrust_coefficient": thrust / unit,
+        "power_coefficient": power / (unit * speed),
+        "efficiency": thrust * speed / power if thrust > 0 and power > 0 else np.nan,
     }
 
 

@@ -25,7 +25,8 @@ class Inspection(dict[str, Any]):
 
     def __init__(self, data: Any, settings: FlowSettings) -> None:
         observations = survey_observations(data, settings.data)
-        self._assessment, (length, speed) = assess(observations, settings)
+        self._assessment, settings = assess(observations, settings)
+        length, speed = settings.reference_scales
         self._walls, source = settings.walls, observations.provenance
         needs = [f"data.{setting}" for setting in missing_settings(observations)]
         if settings.fluid.viscosity is None:

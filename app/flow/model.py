@@ -1,6 +1,6 @@
 """A flow's untrained predictor, and the terms and the optimiser that train it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,21 +8,26 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..geometry import Wall
 from ..geometry.space import times_of
 from ..models import FieldModel, Network
-from ..models.features import BodyFeatures, FourierFeatures, Scaling
+from ..models.features import RATES, BodyFeatures, FourierFeatures, Scaling
 from ..optimizers.schedules import Trapezoid, staircase
 from ..optimizers.soap import SOAP
-from ..physics.fields import Residual
+from ..physics.fields import Fields, Residual, Tensor
 from ..runtime import keras
 from ..samplers.weighted import Importance, VorticityCutoff
 from ..training.task import Blueprint, Term
 from . import points as draws
+from .boundary_layer import BoundaryLayer
 from .flow import Flow
 from .settings import FlowTraining
 
+import os, json
+K = json.loads(os.environ.get('K', '{}'))
 FOURIER_DEVIATIONS = (1.2, 1.8, 1.8)  # radians per unit of the model's t, x and y
 DRAWN_VECTORS = 1_500_000  # the most rows that importance draws come from
+STRESS_WIDTHS = (32, 32, 32)
 PRESSURE_RATE = 0.3  # its only signal is the noisy residual, so it learns best more slowly
 WEIGHT_DECAY = 0.003
 HELD_OUT_UNTIL = 0.75  # of the steps
@@ -31,8 +36,18 @@ TRAINED_FRACTION = 0.05  # of the vectors in training, which are predicted besid
 
 def residuals(flow: Flow) -> dict[str, Residual]:
     equations = replace(flow.equations, continuity_factor=flow.settings.training.continuity_factor or 1.0)
-    return dict.fromkeys(("bulk", "boundary", "initial", "no_slip"), equations.misfit) | {
-        "physics": equations.residuals
+
+    def trusted_misfit(f: Fields) -> dict[str, Tensor]:
+        return {name: misfit * f[f"trust_{name}"] for name, misfit in equations.misfit(f).items()}
+
+    return {
+        "bulk": trusted_misfit if _trust(flow) else equations.misfit,
+        "boundary": equations.misfit,
+        "initial": equations.misfit,
+        "stresses": equations.fitted_misfit,
+        "no_slip": equations.no_slip,
+        "slip": equations.slip,
+        "physics": equations.residuals,
     }
 
 
@@ -57,16 +72,17 @@ def blueprint(flow: Flow) -> Blueprint:
 def _predictor(flow: Flow) -> FieldModel:
     training, space = flow.settings.training, flow.space
     time_unit = flow.length / flow.speed if space.clock else 0.0
-    scaling = Scaling(
-        flow.observations.bounds.mean(axis=0), np.array([time_unit, *[flow.length] * len(space.axes)])
-    )
+    origin = (flow.domain.low + flow.domain.high) / 2
+    scaling = Scaling(origin, np.array([time_unit, *[flow.length] * len(space.axes)]))
     speed = 1.5 * flow.fluctuation
     sizes = dict.fromkeys(space.components, speed) | {
         "p": flow.equations.density * speed * (flow.speed + speed)
     }
     means = dict(zip(space.components, flow.mean_velocity, strict=True))
+    fitted = tuple(flow.equations.fitted)
+    sizes |= {name: 1.5 * float(np.sqrt(np.nanmean(flow.observations[name] ** 2))) for name in fitted}
     if not training.scaling:
-        scaling, sizes, means = Scaling(0 * scaling.origin, np.sign(scaling.unit)), {}, {}
+        scaling, sizes, means = Scaling(origin * [bool(space.period), 0, 0], np.sign(scaling.unit)), {}, {}
 
     def network(name: str, fields: tuple[str, ...], widths: tuple[int, ...]) -> Network:
         scale, offset = (
@@ -75,13 +91,10 @@ def _predictor(flow: Flow) -> FieldModel:
         )
         return Network(fields, widths, training.activation, scale, offset, training.seed, name=name)
 
-    encoders: list[Any] = []
-    if training.fourier_features:
-        encoders.append(
-            _carried_waves(training.fourier_features, flow.mean_velocity / flow.speed, training.seed)
-        )
+    waves = _waves(flow, scaling)
+    encoders: list[Any] = [FourierFeatures(waves.T.tolist())] if len(waves) else []
     if training.body_features:
-        encoders += [BodyFeatures.around(wall, flow.span, scaling) for wall in flow.walls]
+        encoders += [BodyFeatures.around(wall, flow.span, scaling, _layer_rates(flow, wall)) for wall in flow.walls if wall.closed or K.get("wf", 1)]
     if training.pressure_widths:
         networks = [
             network("velocity", space.components, training.widths),
@@ -89,14 +102,32 @@ def _predictor(flow: Flow) -> FieldModel:
         ]
     else:
         networks = [network("network", (*space.components, "p"), training.widths)]
-    return FieldModel(space.coordinates, *scaling, networks, encoders, name="wakelens")
+    if fitted:
+        networks.append(network("stresses", fitted, K.get("sw", STRESS_WIDTHS)))
+    return FieldModel(space.coordinates, *scaling, networks, encoders, period=space.period, name="wakelens")
 
 
-def _carried_waves(count: int, stream: Array, seed: int) -> FourierFeatures:
-    """Random waves that travel with the mean stream, as the wake does."""
-    frequencies = np.random.default_rng(seed).normal(size=(count, 3)) * FOURIER_DEVIATIONS
-    frequencies[:, 0] -= frequencies[:, 1:] @ stream
-    return FourierFeatures(frequencies.T.tolist())
+def _waves(flow: Flow, scaling: Scaling) -> Array:
+    """The rows are the frequencies of random waves, which travel with the mean stream as the wake does."""
+    training = flow.settings.training
+    waves = np.random.default_rng(training.seed).normal(size=(training.fourier_features, 3)) * FOURIER_DEVIATIONS
+    if not flow.space.clock:
+        lengths = flow.correlation_lengths / flow.length
+        waves[:, 1:] = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True)) * K.get("bw", 0.3)
+    waves[:, 0] -= waves[:, 1:] @ (flow.mean_velocity / flow.speed)
+    if flow.space.period:
+        fundamental = 2 * np.pi * scaling.unit[0] / flow.space.period
+        waves[:, 0] = np.round(waves[:, 0] / fundamental) * fundamental
+        waves = np.vstack([np.outer([1, 2, 3], [fundamental, 0, 0]), waves])
+    return waves
+
+
+def _layer_rates(flow: Flow, wall: Wall) -> Sequence[float]:
+    """An open wall has no length of its own, so its layers range from the flow's scale to the vectors'."""
+    if wall.closed:
+        return RATES
+    thinnest = max(BoundaryLayer.of(flow, wall).gap, 1e-3 * wall.length) * K.get("thin", 2)
+    return (wall.length / 2 / np.geomspace(flow.length, thinnest, len(RATES))).tolist()
 
 
 def _optimizer(settings: FlowTraining, factor: float) -> Any:
@@ -113,22 +144,49 @@ def _known(flow: Flow, velocity: Array) -> dict[str, Array]:
     return {f"known_{name}": column for name, column in zip(flow.space.components, velocity.T, strict=True)}
 
 
-def _bulk(flow: Flow, points: Array, velocity: Array) -> Term:
-    noise, signal = flow.noise / flow.equations.speed, flow.fluctuation / flow.equations.speed
-    batch, known = flow.settings.training.data_batch, _known(flow, velocity)
-    return Term("bulk", "data", residuals(flow)["bulk"], points, known, batch, 1.0, True, noise, signal)
+def _trust(flow: Flow) -> dict[str, Array]:
+    """Each vector's weight, from its stated uncertainty. None is trusted far beyond the typical one, since
+    uncertainties leave out the errors that all vectors share."""
+    data, names = flow.observations, flow.space.components
+    if not all(f"sigma_{name}" in data.names for name in names):
+        return {}
+    sigmas = np.column_stack([data[f"sigma_{name}"] for name in names])
+    stated = sigmas[sigmas > 0]
+    ratios = np.nan_to_num(sigmas / (np.median(stated) if len(stated) else 1), nan=1)
+    return {f"trust_{name}": np.sqrt(2 / (1 + ratio**2)) for name, ratio in zip(names, ratios.T, strict=True)}
 
 
-def _condition(flow: Flow, name: str, points: Array, velocity: Array, weight: float = 1.0) -> Term:
-    batch = flow.settings.training.edge_batch
-    return Term(name, "condition", residuals(flow)[name], points, _known(flow, velocity), batch, weight)
+def _measurements(flow: Flow) -> dict[str, Array]:
+    return _known(flow, flow.observations.velocity) | _trust(flow)
+
+
+def _data_terms(flow: Flow, rows: Array) -> list[Term]:
+    """These rows of the vectors make the bulk term, and their stresses another."""
+    data, equations, batch = flow.observations, flow.equations, flow.settings.training.data_batch
+    noise, signal = flow.noise / equations.speed, flow.fluctuation / equations.speed
+    known = {name: column[rows] for name, column in _measurements(flow).items()}
+    terms = [Term("bulk", "data", residuals(flow)["bulk"], data.points[rows], known, batch, 1.0, True, noise, signal)]
+    if equations.fitted:
+        whole = data.select(np.isfinite([data[name] for name in equations.fitted]).all(axis=0))
+        known = {f"known_{name}": whole[name] for name in equations.fitted}
+        noise = float(np.nan_to_num(whole.sampling.noise(equations.fitted))) / equations.speed**2
+        terms.append(Term("stresses", "data", equations.fitted_misfit, whole.points, known, max(batch // 2, 1), K.get("stw", 0.5), noise=noise))
+    return terms
+
+
+def _condition(flow: Flow, name: str, points: Array, known: dict[str, Array], weight: float = 1.0) -> Term:
+    return Term(name, "condition", residuals(flow)[name], points, known, flow.settings.training.edge_batch, weight)
 
 
 def _wall_conditions(flow: Flow, weight: float, rng: np.random.Generator) -> list[Term]:
     if not flow.walls:
         return []
     points, surface = draws.wall_points(flow, draws.WALL_POINTS, rng)
-    return [_condition(flow, "no_slip", points, surface.velocities, weight)] if len(points) else []
+    name, known = "no_slip", _known(flow, surface.velocities)
+    if flow.settings.training.wall_condition == "slip":
+        name = "slip"
+        known |= {f"normal_{axis}": part for axis, part in zip(flow.space.axes, surface.normals.T, strict=True)}
+    return [_condition(flow, name, points, known, weight * K.get("ww", 1))] if len(points) else []
 
 
 def _physics(flow: Flow, points: Array, reference_count: int | None = None) -> Term:
@@ -152,9 +210,9 @@ def _as_in_the_paper(flow: Flow, rng: np.random.Generator) -> tuple[list[Term], 
         rule = settings.vorticity_cutoff, settings.kept_fraction, settings.seed
         cutoffs = [VorticityCutoff(term, vorticity, *rule) for term in ("bulk", "physics")]
     terms = [
-        _bulk(flow, data.points[~sides], data.velocity[~sides]),
-        _condition(flow, "boundary", data.points[boundary], data.velocity[boundary]),
-        _condition(flow, "initial", data.points[initial], data.velocity[initial]),
+        *_data_terms(flow, np.flatnonzero(~sides)),
+        _condition(flow, "boundary", data.points[boundary], _known(flow, data.velocity[boundary])),
+        _condition(flow, "initial", data.points[initial], _known(flow, data.velocity[initial])),
         *_wall_conditions(flow, 1.0, rng),
         _physics(flow, data.points[~sides], cutoffs[0].kept_count if cutoffs else None),
     ]
@@ -170,9 +228,10 @@ def _by_importance(
     release = int(HELD_OUT_UNTIL * (settings.steps or 0)) if settings.hold_out else 0
     release = release // 50 * 50 or release
     weights, withheld = draws.data_weights(flow, vortices), draws.held_out_kinds(flow) > 0
-    callbacks = [Importance("bulk", data.points, data.velocity, weights, withheld, release, settings.seed)]
+    known = np.column_stack(list(_measurements(flow).values()))
+    callbacks = [Importance("bulk", data.points, known, weights, withheld, release, settings.seed)]
     terms = [
-        _bulk(flow, data.points[rows], data.velocity[rows]),
+        *_data_terms(flow, rows),
         *_wall_conditions(flow, settings.edge_batch / settings.data_batch, rng),
         _physics(flow, draws.collocation_points(flow, vortices, rng)),
     ]

@@ -34,7 +34,7 @@ def wall_points(
     drawn, panels = [], []
     for wall in flow.walls:
         which = rng.integers(WALL_PANELS, size=count // len(flow.walls))
-        heights = rng.exponential(depth * wall.length, (len(which), 1))
+        heights = rng.exponential(depth * flow.scale_of(wall), (len(which), 1))
         times = rng.uniform(flow.span[0], flow.span[1], len(which))
         panels.append(wall.panels(times, WALL_PANELS, which))
         drawn.append(np.column_stack([times, panels[-1].places + heights * panels[-1].normals]))
@@ -58,14 +58,14 @@ def vortex_weights(flow: Flow) -> Array:
 
 def data_weights(flow: Flow, vortices: Array) -> Array:
     points = flow.observations.points
-    layer = max([WALL_LAYER * wall.length for wall in flow.walls] + [flow.observations.spacing])
+    layer = max([WALL_LAYER * flow.scale_of(wall) for wall in flow.walls] + [flow.observations.spacing])
     near_wall = _normalised(np.exp(-wall_distance(flow.walls, points).clip(0) / layer))
     return DATA_MIX[0] / len(points) + DATA_MIX[1] * vortices + DATA_MIX[2] * near_wall
 
 
 def collocation_points(flow: Flow, vortices: Array, rng: np.random.Generator) -> Array:
     """Points at all times and in every gap, not only where vectors were measured."""
-    count = ADAPTED_POINTS if flow.settings.training.sampler.adaptive else COLLOCATION_POINTS
+    count = ADAPTED_POINTS if flow.settings.training.sampler.adaptive or not flow.space.clock else COLLOCATION_POINTS
     everywhere, in_vortices, at_wall = (int(share * count) for share in COLLOCATION_MIX)
     data, domain = flow.observations, flow.domain
     cell = np.array([data.sampling.interval, *[data.spacing] * len(flow.space.axes)])

@@ -10,14 +10,19 @@ import numpy as np
 from ..arrays import Array
 from ..data import Observations
 from ..data.checks import Assessment, check_observations
-from ..data.reading import read_observations, read_truth
+from ..data.reading import read_observations, read_taps, read_truth
 from ..errors import InputError
 from ..geometry import default_zones
 from ..geometry.space import norm, times_of
 from ..progress import log
 from ..training.settings import InputFile
 from ..training.task import Results
+from .boundary_layer import BoundaryLayer
 from .flow import Flow
+from .reference import usable_taps
+from .scales import far_stream
+import os, json
+K = json.loads(os.environ.get('K', '{}'))
 from .settings import FlowSettings
 
 ZONAL_EVENTS = 40
@@ -26,23 +31,35 @@ STEPS_PER_ROOT_VECTOR = 35
 FEWEST_STEPS, MOST_STEPS = 12_000, 30_000
 # The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
 PHYSICS_WEIGHTS = (0.1, 1.0)
+STEADY_STEPS, STEADY_PHYSICS_WEIGHT = 4000, 0.5
 MOST_CYCLES = 2.5  # in one time window
 FEWEST_FRAMES, FEWEST_VECTORS = 30, 50_000  # a window with less is limited by its data, not by its network
 OVERLAP = 0.12  # of a window's length
 FEWEST_SHARED_INTERVALS = 4
 
 
-def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, tuple[float, float]]:
-    """Checks the vectors, and finds the reference length and speed. A stated stream beats a measured one."""
+def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, FlowSettings]:
+    """Checks the vectors, and settles the walls' sides and the reference. A stated stream beats a measured one."""
+    if settings.wall:
+        some = observations.sample(100_000)
+        settings = settings.changed(wall=[wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall])
     assessment = check_observations(
         observations, settings.walls, settings.equations(observations), settings.data
     )
     vectors = assessment.sound_sample(100_000)
     # The drift that a body stirs up is no stream.
     is_stream = norm(vectors.stream) > 0.1 * max((wall.peak_speed for wall in settings.walls), default=0)
-    stream = settings.simulation.stream or vectors.stream * is_stream
+    stream = vectors.stream * is_stream
+    is_unbounded = not settings.wall and settings.data.symmetry_axis is None
+    if is_stream and settings.body and is_unbounded and not observations.space.clock:
+        stream = stream if (far := far_stream(vectors.sample(20_000), settings.body)) is None else far
     shorter_side = float(np.ptp(vectors.places, axis=0).min())
-    return assessment, settings.reference.resolved(settings.body, stream, shorter_side, vectors.speed)
+    length, speed = settings.reference.resolved(settings.body, settings.simulation.stream or stream, shorter_side, vectors.speed)
+    area = settings.reference.area
+    if (axis := settings.data.symmetry_axis) is not None and not area:
+        outline = settings.body[0].extremes(observations.times[:1]) if settings.body else None
+        area = float(np.pi * (length / 2 if outline is None else np.abs(outline[..., 1] - axis).max()) ** 2)
+    return assessment, settings.changed(reference={"length": length, "velocity": speed, "area": area})
 
 
 def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Results:
@@ -59,7 +76,8 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
         arrays["truth"] = read_truth(truth, observations, settings.data, settings.fluid.density).stored()
     elif settings.run.truth:  # a wrong file should not wait until after training
         read_truth(Path(settings.run.truth.path), observations, settings.data, settings.fluid.density)
-    assessment, (length, velocity) = assess(observations, settings)
+    stated_speed = settings.reference.velocity is not None
+    assessment, settings = assess(observations, settings)
     usable, checks = assessment.usable(), [asdict(finding) for finding in assessment.findings]
     del observations, assessment
     for check in checks:
@@ -76,9 +94,15 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
         "used": len(usable),
         "rejected": dict(source.rejected),
         "checks": checks,
+        "snapshots": source.snapshots,
+        "stresses": "uu" in usable.names,
+        "speed_is_stated": stated_speed,
     }
-    settings = _resolved(Flow(settings.changed(reference={"length": length, "velocity": velocity}), usable))
-    return Results({"data": description}, arrays | {"observations": usable.stored()}, settings=settings)
+    flow = _with_scales(Flow(settings, usable))
+    if settings.pressure.taps:
+        taps = read_taps(settings.pressure.taps, usable, settings.data, settings.fluid.density)
+        arrays["taps"] = usable_taps(flow, taps).stored()
+    return Results({"data": description}, arrays | {"observations": usable.stored()}, settings=_resolved(flow))
 
 
 def _with_simulation(settings: FlowSettings) -> FlowSettings:
@@ -94,9 +118,19 @@ def _with_simulation(settings: FlowSettings) -> FlowSettings:
 
 def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
     """The default steps and physics weight."""
+    if not flow.space.clock:
+        return STEADY_STEPS, STEADY_PHYSICS_WEIGHT
     vectors = len(flow.observations) / windows
     steps = np.clip(round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3), FEWEST_STEPS, MOST_STEPS)
     return int(steps), float(f"{np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS):.2g}")
+
+
+def _with_scales(flow: Flow) -> Flow:
+    """A steady flow's unit length follows from the flow itself."""
+    if flow.space.clock or flow.settings.training.unit_length:
+        return flow
+    length = K.get("ul", 3) * np.sqrt(np.prod(norm(flow.correlation_lengths)))
+    return Flow(flow.settings.changed(training={"unit_length": float(f"{length:.3g}")}), flow.observations)
 
 
 def _resolved(flow: Flow) -> FlowSettings:
@@ -105,7 +139,7 @@ def _resolved(flow: Flow) -> FlowSettings:
     windows = training.windows or _window_count(flow)
     usual_steps, usual_weight = usual_budget(flow, windows)
     steps = training.steps or usual_steps
-    derived = {
+    derived: dict[str, Any] = {
         "steps": steps,
         "windows": windows,
         "physics_weight": usual_weight,
@@ -113,9 +147,12 @@ def _resolved(flow: Flow) -> FlowSettings:
         "continuity_factor": round(flow.stiffness, 1) if training.loss == "robust" else 1.0,
         "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
     }
+    if flow.walls and training.draws == "importance":
+        slips = any(BoundaryLayer.of(flow, wall).slips for wall in flow.walls)
+        derived["wall_condition"] = "slip" if slips else "no-slip"
     stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
     t_range, x_range, y_range = flow.observations.bounds.T
-    zones = settings.zone or default_zones(flow.walls, t_range, x_range, y_range, stream)
+    zones = settings.zone or default_zones(settings.body, t_range, x_range, y_range, stream)
     return settings.changed(
         zone=[zone.model_dump() for zone in zones],
         training={key: value for key, value in derived.items() if getattr(training, key) is None},
@@ -125,7 +162,7 @@ def _resolved(flow: Flow) -> FlowSettings:
 def _window_count(flow: Flow) -> int:
     data = flow.observations
     affordable = min(len(data.times) // FEWEST_FRAMES, len(data) // FEWEST_VECTORS)
-    if not flow.space.clock or affordable < 2:
+    if not flow.space.clock or flow.space.period or affordable < 2:
         return 1
     # Where frames are too empty to compare, a cycle is taken to last as long as the flow takes for a length.
     cycle = flow.length / flow.speed if data.sampling.pooled else flow.cycle_time

@@ -10,15 +10,18 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..data import Observations
 from ..geometry import wall_distance
 from ..geometry.space import norm, points_at, times_of
-from ..models import FieldModel
+from ..models import FieldModel, Predictor
 from ..models.features import BodyFeatures, FourierFeatures, PressureCorrection, TimeTable, correction_basis
 from ..models.jet import Plan
 from ..models.predictor import compiled
 from ..physics.fields import Fields, Tensor, names_used
+from ..physics.loads import Sample
 from ..runtime import tf
 from .flow import Flow
+from .reference import reference_level
 
 LATTICE_POINTS = 14_000
 KNOTS = (33, 201)  # two for each frame, within these bounds unless a long record needs more
@@ -28,8 +31,15 @@ WALL_LAYER = 8.0  # cells; the residual there is the least resolved, and must no
 RIDGE = 1e-5
 
 
-def correct_pressure(model: FieldModel, flow: Flow) -> FieldModel:
-    """The model with a pressure of zero mean, and corrected if the settings ask for it.
+def sampler(model: Predictor, flow: Flow) -> Sample:
+    def sample(points: Array) -> dict[str, Array]:
+        return dict(zip(model.coordinates, points.T, strict=True)) | model.sample(points, flow.equations.derivatives)
+
+    return sample
+
+
+def correct_pressure(model: FieldModel, flow: Flow, taps: Observations | None) -> tuple[FieldModel, str]:
+    """The model with its pressure referenced, and corrected if the settings ask for it; and the reference.
 
     The correction Σ c_k φ_k minimises ∫ w² |r + Σ c_k ∇φ_k / ρ|² dV for the momentum residual r.
     """
@@ -57,8 +67,13 @@ def correct_pressure(model: FieldModel, flow: Flow) -> FieldModel:
         return solution
 
     scaled_times = times_of(model.scaling(points_at(times, places[:1])))
-    table = TimeTable.through(scaled_times, np.array([coefficients(t) for t in times]))
-    return model.corrected(PressureCorrection(encoders, table))
+    rows = np.array([coefficients(t) for t in times])
+    table = TimeTable.through(scaled_times, rows)
+    corrected = model.corrected(PressureCorrection(encoders, table))
+    level = reference_level(flow, sampler(corrected, flow), times, taps)
+    rows[:, -1] += level.offsets
+    table.coefficients.assign(TimeTable.through(scaled_times, rows).coefficients)
+    return corrected, level.kind
 
 
 def _sums(
@@ -67,7 +82,8 @@ def _sums(
     """The normal equations of the momentum residual over the basis, and the means that fix the reference."""
     equations, axes = flow.equations, tuple(range(1, len(flow.space.coordinates)))
     names = names_used(equations.imbalance, tf.ones(1)) if encoders else ()
-    fields = model.derive(points, ("p", *names))
+    fields = dict(zip(model.coordinates, tf.unstack(tf.cast(points, model.dtype), axis=1), strict=True))
+    fields |= model.derive(points, ("p", *(name for name in names if name not in fields)))
     basis = correction_basis(encoders, model.scaled(points, Plan(axes)))
     # Cells fade out as a body covers them, which keeps the result smooth in time.
     wet = tf.minimum(heights, 1)

@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import tomli_w
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
 
 from ..data import DataSettings, Observations
+from ..errors import InputError
 from ..files import read_toml
 from ..geometry import Wall, Zones
 from ..geometry.bodies import StatedBody
-from ..physics.equations import Equations, NavierStokes
+from ..geometry.open_wall import StatedWall
+from ..physics.equations import Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
 from ..physics.loads import Reference
 from ..schema import Settings
 from ..simulation.plan import Plan, plan_simulation
@@ -25,6 +28,24 @@ class Fluid(Settings):
     density: PositiveFloat = 1.0
 
 
+class Pressure(Settings):
+    """The `[pressure]` table says where the pressure is zero. By default that is the best that is known."""
+
+    taps: Path | None = None
+    reference: Literal["free-stream", "mean"] | None = None
+
+    @field_validator("taps")
+    @classmethod
+    def _beside_the_settings(cls, taps: Path | None, info: ValidationInfo) -> Path | None:
+        return taps and Path((info.context or {}).get("folder", "."), taps.expanduser()).resolve()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.taps and self.reference:
+            raise ValueError("taps fix the reference; remove 'taps' or 'reference'")
+        return self
+
+
 class FlowTraining(TrainingSettings):
     """The `[training]` table, with the defaults of `reconstruct`. Cases and recipes lay theirs over it."""
 
@@ -34,6 +55,7 @@ class FlowTraining(TrainingSettings):
     pressure_widths: Widths = (64, 64, 64)  # empty: one network gives all three fields
     activation: Activation = "swish"
     scaling: bool = True
+    unit_length: PositiveFloat | None = None
     fourier_features: Annotated[int, Field(ge=0, le=1024)] = 48
     body_features: bool = True
     pressure_correction: bool = True
@@ -48,6 +70,7 @@ class FlowTraining(TrainingSettings):
     loss: Literal["robust", "squared"] = "robust"
     physics_weight: NonNegativeFloat | None = None
     continuity_factor: PositiveFloat | None = None
+    wall_condition: Literal["no-slip", "slip"] | None = None
     draws: Literal["importance", "uniform"] = "importance"
     vorticity_cutoff: PositiveFloat | None = None  # for uniform draws, in reference units
     kept_fraction: Annotated[float, Field(ge=0, le=1)] = 0.05  # of the points below the cutoff
@@ -73,10 +96,12 @@ class FlowSettings(RunSettings):
     fluid: Fluid = Fluid()
     reference: Reference = Reference()
     body: tuple[StatedBody, ...] = ()
+    wall: tuple[StatedWall, ...] = ()
+    pressure: Pressure = Pressure()
     simulation: SimulationSettings = SimulationSettings()
     training: FlowTraining = FlowTraining()
 
-    @field_validator("body", "zone", mode="before")
+    @field_validator("body", "wall", "zone", mode="before")
     @classmethod
     def _one_or_many(cls, tables: Any) -> Any:
         return [tables] if isinstance(tables, dict | Wall) else tables
@@ -85,6 +110,18 @@ class FlowSettings(RunSettings):
     def _check(self) -> Self:
         if not self.data.space.clock and any(wall.moves for wall in self.walls):
             raise ValueError("the data is steady, but a body moves")
+        if period := self.data.period:
+            for frequency in (frequency for wall in self.walls for frequency in wall.frequencies):
+                if abs(frequency * period / max(round(frequency * period), 1) - 1) > 0.01:
+                    raise ValueError(
+                        f"data.period is {period:g}, but a body's motion repeats every {1 / frequency:.4g}"
+                    )
+        if self.data.symmetry_axis is not None and any(body.table.heave or body.table.pitch for body in self.body):
+            raise ValueError("a body in an axisymmetric flow can only surge along the axis")
+        if self.reference.area and self.data.symmetry_axis is None:
+            raise ValueError("reference.area needs data.symmetry_axis; planar loads are per unit span")
+        if self.pressure.reference == "free-stream" and self.data.space.clock:
+            raise ValueError("only a steady or mean flow has a free-stream reference; taps fix it in any flow")
         Zones(self.zone, self.data.space.coordinates)
         return self
 
@@ -96,7 +133,7 @@ class FlowSettings(RunSettings):
 
     @property
     def walls(self) -> tuple[Wall, ...]:
-        return self.body
+        return (*self.body, *self.wall)
 
     @property
     def reference_scales(self) -> tuple[float, float]:
@@ -105,11 +142,17 @@ class FlowSettings(RunSettings):
         return self.reference.length, self.reference.velocity
 
     def equations(self, observations: Observations, length: float = 1.0, speed: float = 1.0) -> Equations:
-        return NavierStokes(
-            self.fluid.viscosity or 0.0, self.fluid.density, length, speed, observations.space
-        )
+        """The equations that suit these vectors."""
+        names, axis = observations.names, self.data.symmetry_axis
+        fluid = (self.fluid.viscosity or 0.0, self.fluid.density, length, speed, observations.space)
+        if axis is None:
+            return (ReynoldsAveraged if "uu" in names else NavierStokes)(*fluid, measured=names)
+        side = 1.0 if np.mean(observations.places[:, 1] > axis) > 0.45 else -1.0
+        return (AxisymmetricMean if "uu" in names else Axisymmetric)(*fluid, measured=names, axis=axis, side=side)
 
     def simulation_plan(self) -> Plan:
+        if self.wall or self.data.symmetry_axis is not None:
+            raise InputError("the solver simulates planar flow round closed bodies: no [[wall]], and no symmetry_axis")
         fluid, reference = self.fluid, self.reference
         return plan_simulation(
             self.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
@@ -118,7 +161,7 @@ class FlowSettings(RunSettings):
     def simulated_toml(self, plan: Plan) -> str:
         """The FLOW.toml that goes with the files which `plan` has made."""
         # [data] and [run] describe other files, and the simulated data is in the bodies' own numbers.
-        left_out: Any = {"data": True, "run": True, "body": {"__all__": {"converted_from"}}}
+        left_out: Any = {"data": True, "run": True, "pressure": True, "body": {"__all__": {"converted_from"}}}
         table = self.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude=left_out)
         table["reference"] = {"length": plan.reference_length, "velocity": plan.reference_velocity}
         return tomli_w.dumps(table | {"simulation": plan.settings.model_dump(mode="json")})

@@ -1,7 +1,7 @@
 """A flow as a task of the pipeline. Each stage imports its own libraries, and TensorFlow comes late."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,13 +44,17 @@ class FlowTask(Task):
     def si_units(self) -> bool:  # type: ignore[override]
         return self.flow.observations.provenance.si_units
 
+    def _stored(self, name: str) -> Observations | None:
+        return Observations.from_stored(self.store.arrays(name), self.space) if self.store.has(name) else None
+
     def prepare(self) -> Results:
         return Results() if self.store.has("observations") else prepare(self.settings, **self.given)
 
     def _part(self, observations: Observations, **training: Any) -> Results:
         own = self.settings.model_copy(update={"run": None})
         settings = own.changed(run={"command": "part"}, training={"ensemble": 1, **training})
-        return Results(arrays={"observations": observations.stored()}, settings=settings)
+        arrays = {"taps": self.store.arrays("taps")} if self.store.has("taps") else {}
+        return Results(arrays=arrays | {"observations": observations.stored()}, settings=settings)
 
     def windows(self) -> list[tuple[Array, Results]]:
         if (count := self.settings.training.windows or 1) == 1:
@@ -79,13 +83,16 @@ class FlowTask(Task):
     def finish(self, training: "Training") -> tuple["Predictor", Results]:
         from .model import held_out
         from .pressure import correct_pressure
+        from .reference import DESCRIPTIONS
 
         model, plan = training.model, training.blueprint
         drawn = {name: self._near_middle(model.terms[name].points.in_use()) for name in model.zonal}
         results = Results(arrays={"drawn": drawn})
         if plan.kept:
             results.arrays["held-out"] = held_out(self.flow, plan.kept)
-        return correct_pressure(plan.predictor, self.flow), results
+        corrected, reference = correct_pressure(plan.predictor, self.flow, self._stored("taps"))
+        results.metrics["pressure_reference"] = DESCRIPTIONS[reference]
+        return corrected, results
 
     def _near_middle(self, points: Array) -> Array:
         """A frame's share of `points`, from round the middle frame."""
@@ -96,11 +103,13 @@ class FlowTask(Task):
 
     def results(self, model: "Predictor", members: Sequence["Predictor"]) -> Results:
         from .evidence import held_out_errors
+        from .pressure import sampler
         from .results import flow_results
 
         flow = self.flow
-        samples = [partial(each.sample, names=flow.equations.derivatives) for each in (model, *members)]
-        results = flow_results(flow, samples, self._truth())
+        samples = [sampler(each, flow) for each in (model, *members)]
+        reference = self.store.read_metrics()["pressure_reference"]
+        results = flow_results(flow, samples, self._truth(), self._stored("taps"), reference)
         evidence = results.metrics["evidence"]
         if self.store.has("held-out"):
             evidence["held_out"] = held_out_errors(
@@ -117,7 +126,7 @@ class FlowTask(Task):
 
     def _truth(self) -> Observations | None:
         if self.store.has("truth"):
-            return Observations.from_stored(self.store.arrays("truth"), self.space)
+            return self._stored("truth")
         file = self.settings.run and self.settings.run.truth
         if not file or not Path(file.path).exists():
             return None

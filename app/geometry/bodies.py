@@ -257,7 +257,7 @@ def require_units(converted_from: str | None, si_units: bool) -> None:
     """Refuses a file in mm beside data without units, which may be in mm as well as in metres."""
     if converted_from and not si_units:
         raise InputError(
-            f"a body's file is in {converted_from}, but the data has no units; set data.length_unit "
+            f"its file is in {converted_from}, but the data has no units; set data.length_unit "
             "and data.velocity_unit, or write the file in the data's own numbers without units"
         )
 

@@ -2,20 +2,24 @@
 
 The first is the potential of the body as a charged conductor: zero on the wall, the logarithm of the
 distance far away, and for an ellipse its elliptic radius. The others carry the wall's position and
-normal out into the fluid, and decay as the pressure of an accelerating body does.
+normal out into the fluid, and decay as the pressure of an accelerating body does. Along an open wall the
+first is the distance from it.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from .shapes import Contour
+from .shapes import Contour, Outline
 
 WALL_POINTS = 600
 MOST_POLES = 48
 POLE_SPACING = 0.7  # of the depth: the fit ripples along the wall as exp(-2 pi depth / spacing)
 SHALLOWEST = 0.004  # body lengths; a sharp corner is rounded this much
+DEEPEST_BEHIND_WALL = 0.05
+HEIGHTS = np.geomspace(0.002, 2, 11)  # above an open wall, at which its distance is fitted
 
 
 class Harmonics(NamedTuple):
@@ -23,8 +27,8 @@ class Harmonics(NamedTuple):
 
     poles: Array  # (poles, 2)
     cores: Array  # (poles,): radii that keep the sums finite inside the body
-    coefficients: Array  # (3 * poles, 5)
-    constants: Array  # (5,)
+    coefficients: Array  # (3 * poles, coordinates)
+    constants: Array  # (coordinates,)
 
     def at(self, xy: Array) -> Array:
         return pole_basis(xy, self.poles, self.cores) @ self.coefficients + self.constants
@@ -44,14 +48,11 @@ def fit_harmonics(contour: Contour, length: float) -> Harmonics:
     """
     outline = contour.outline(WALL_POINTS, graded=True)
     wall = outline.points / length
-    poles, depths, spacing = _medial_poles(wall, outline.normals)
-    reach = np.maximum(depths, SHALLOWEST) * spacing / POLE_SPACING
-    cores = np.sqrt(np.maximum(reach**2 - depths**2, 0) + (0.1 * depths) ** 2)
+    poles, cores, scales = _medial_poles(wall, outline.normals)
     position = (wall - wall.mean(axis=0)) / (np.ptp(wall, axis=0) / 2)
     targets = np.column_stack([np.zeros(len(wall)), position, outline.normals])
 
     count = len(poles)
-    scales = np.concatenate([np.ones(count), reach, reach])
     design = np.column_stack([pole_basis(wall, poles, cores) * scales, np.ones(len(wall))])
     # Only the first coordinate has a net source; the ridge keeps float32 sums free of cancellation.
     net_source = 1e3 * (np.arange(design.shape[1]) < count)
@@ -64,12 +65,31 @@ def fit_harmonics(contour: Contour, length: float) -> Harmonics:
     return Harmonics(poles, cores, fitted.coefficients / overshoot, fitted.constants / overshoot)
 
 
-def _medial_poles(wall: Array, normals: Array) -> tuple[Array, Array, float]:
-    """Centres and radii of inscribed circles, spaced in proportion to their radii, and that proportion."""
+def fit_distance(outline: Outline, distance: Callable[[Array], Array]) -> Harmonics:
+    """Fits the same sum to twice the `distance` from an open wall of unit length, most closely near it."""
+    poles, cores, scales = _medial_poles(outline.points, outline.normals, DEEPEST_BEHIND_WALL)
+    above = [outline.points[::4] + height * outline.normals[::4] for height in HEIGHTS]
+    around = np.random.default_rng(0).normal(outline.points.mean(axis=0), 0.5, (WALL_POINTS, 2))
+    places = np.vstack([outline.points, *above, around])
+    places = places[distance(places) > -SHALLOWEST]
+    heights = distance(places)[:, None]
+    weights = 1 / (np.abs(heights) + SHALLOWEST)
+    design = np.column_stack([pole_basis(places, poles, cores) * scales, np.ones(len(places))]) * weights
+    ridge = np.eye(design.shape[1])[:-1]
+    right = np.vstack([2 * heights * weights, np.zeros((len(ridge), 1))])
+    solution = np.linalg.lstsq(np.vstack([design, ridge]), right)[0]
+    return Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])
+
+
+def _medial_poles(wall: Array, normals: Array, deepest: float = np.inf) -> tuple[Array, Array, Array]:
+    """Poles at the centres of inscribed circles, spaced in proportion to their radii.
+
+    With them come their cores, and the factors that make the columns of their basis alike in size.
+    """
     chords = wall[:, None] - wall
     inward = np.einsum("ijk,ik->ij", chords, normals)
     radii = np.where(inward > 1e-7, np.sum(chords**2, axis=-1) / (2 * np.maximum(inward, 1e-7)), np.inf)
-    depths = radii.min(axis=1)
+    depths = radii.min(axis=1).clip(max=deepest)
     centres = wall - depths[:, None] * normals
     spacing = POLE_SPACING
     while True:
@@ -79,5 +99,9 @@ def _medial_poles(wall: Array, normals: Array) -> tuple[Array, Array, float]:
             if np.all(gaps > spacing * max(depths[i], SHALLOWEST)):
                 chosen.append(i)
         if len(chosen) <= MOST_POLES:
-            return centres[chosen], depths[chosen], spacing
+            break
         spacing *= 1.1
+    depths = depths[chosen]
+    reach = np.maximum(depths, SHALLOWEST) * spacing / POLE_SPACING
+    cores = np.sqrt(np.maximum(reach**2 - depths**2, 0) + (0.1 * depths) ** 2)
+    return centres[chosen], cores, np.concatenate([np.ones(len(chosen)), reach, reach])

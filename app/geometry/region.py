@@ -1,5 +1,7 @@
 """The part of space that was measured."""
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 
@@ -23,8 +25,14 @@ class Region:
         shapely.prepare(self._polygon)
         self.area = float(self._polygon.area)
 
-    def contains(self, places: Array) -> Array:
-        return shapely.contains_xy(self._polygon, places[..., 0], places[..., 1])
+    def including(self, images: Callable[[Array], Array]) -> "Region":
+        """The region that also holds the `images` of its places."""
+        places = images(shapely.get_coordinates(self._polygon))
+        return Region(places, np.array([places.min(axis=0), places.max(axis=0)]))
+
+    def contains(self, places: Array, margin: float = 0.0) -> Array:
+        polygon = self._polygon.buffer(margin) if margin else self._polygon
+        return shapely.contains_xy(polygon, places[..., 0], places[..., 1])
 
     def clearance(self, places: Array) -> Array:
         """The distance from the region's edge, which is negative outside."""

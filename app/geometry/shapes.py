@@ -1,4 +1,4 @@
-"""Closed curves in the plane: the built-in shapes, quadrature along a curve, and the distance to it.
+"""Curves in the plane: the built-in shapes, quadrature along a curve, and the distance to it.
 
 A shape's vertices lie about its centre, with the leading edge towards -x.
 """
@@ -50,20 +50,80 @@ def check_simple(vertices: Array, setting: str) -> None:
 
 
 class Outline(NamedTuple):
-    """Panels along a wall, counter-clockwise: points (n, 2), outward normals (n, 2), lengths (n,)."""
+    """Panels in order along a curve: points (n, 2), normals (n, 2) to its right, and lengths (n,)."""
 
     points: Array
     normals: Array
     lengths: Array
 
 
-class Contour:
-    """A simple polygon; a smooth shape is one with many vertices."""
+class Curve:
+    """A line through vertices; a smooth one has many. It is closed if it ends where it begins."""
+
+    def __init__(self, vertices: Array) -> None:
+        self.line = shapely.remove_repeated_points(shapely.LineString(vertices))
+        self.vertices = shapely.get_coordinates(self.line)
+
+    def outline(self, n: int, graded: bool = False) -> Outline:
+        arc = np.append(0.0, np.cumsum(norm(np.diff(self.vertices, axis=0))))
+        stations = self._graded(arc, 2 * n + 1) if graded else np.linspace(0.0, arc[-1], 2 * n + 1)
+        along = np.stack([np.interp(stations, arc, coordinate) for coordinate in self.vertices.T], axis=-1)
+        # Panels are chords, so they close exactly and a uniform pressure gives no force.
+        chords = np.diff(along[::2], axis=0)
+        lengths = norm(chords)
+        return Outline(along[1::2], chords[:, ::-1] * (1, -1) / lengths[:, None], lengths)
+
+    def _graded(self, arc: Array, count: int) -> Array:
+        """Arc positions whose density is partly uniform and partly in proportion to the turning."""
+        from scipy.ndimage import gaussian_filter1d
+
+        heading = np.unwrap(np.arctan2(*np.diff(self.vertices, axis=0).T[::-1]))
+        before = heading[-1] - 2 * np.pi if self.line.is_closed else heading[0]
+        turning = np.abs(np.diff(heading, prepend=before))
+        bins = 2048
+        bends, edges = np.histogram(arc[:-1], bins, (0.0, arc[-1]), weights=turning)
+        bends[[0, -1]] += turning[0] * np.array([-0.5, 0.5])
+        # Blurring shares a corner between its sides, so that the spacing changes gradually.
+        bends = gaussian_filter1d(bends, 0.005 * bins, mode="wrap" if self.line.is_closed else "reflect")
+        measure = np.append(0.0, np.cumsum(bends / max(bends.sum(), 2 * np.pi) + 1 / bins))
+        return np.interp(np.linspace(0.0, measure[-1], count), measure, edges)
+
+    def nearest(self, places: Array) -> tuple[Array, Array]:
+        """The distance of places (n, 2) from the curve, and that of the nearest point from its start.
+
+        The first is negative to the left of the curve, and positive to its right and beyond an open end.
+        """
+        starts, spans, tree = self._segments
+        finite = np.isfinite(places).all(axis=1)
+        vertex = tree.query(np.where(finite[:, None], places, 0))[1]
+        segments = np.array([vertex, vertex - 1])
+        segments = segments % len(spans) if self.line.is_closed else segments.clip(0, len(spans) - 1)
+        offsets = (places[:, 0] + 1j * places[:, 1] - starts[segments]) / spans[segments]
+        shares, lengths = offsets.real.clip(0, 1), np.abs(spans)
+        distances, sides = np.abs(offsets - shares) * lengths[segments], offsets.imag * lengths[segments]
+        best = distances.argmin(axis=0), np.arange(len(places))
+        arcs = (np.cumsum(lengths) - lengths)[segments[best]] + shares[best] * lengths[segments[best]]
+        # Off a corner, the two segments that meet there decide together.
+        at_vertex = shares[best] != offsets.real[best]
+        left = np.where(at_vertex, sides.sum(axis=0) * (segments[0] != segments[1]), sides[best]) > 0
+        return np.where(left, -distances[best], distances[best]), arcs
+
+    @cached_property
+    def _segments(self) -> tuple[Array, Array, Any]:
+        from scipy.spatial import KDTree
+
+        fine = shapely.get_coordinates(shapely.segmentize(self.line, self.line.length / SEARCH_SEGMENTS))
+        corners = fine[:, 0] + 1j * fine[:, 1]
+        return corners[:-1], np.diff(corners), KDTree(fine, leafsize=32)
+
+
+class Contour(Curve):
+    """A simple polygon, counter-clockwise."""
 
     def __init__(self, vertices: Array) -> None:
         self.polygon = shapely.geometry.polygon.orient(shapely.Polygon(vertices))
-        self.ring = shapely.get_coordinates(shapely.remove_repeated_points(self.polygon))
-        self.low, self.high = self.ring.min(axis=0), self.ring.max(axis=0)
+        super().__init__(shapely.get_coordinates(self.polygon))
+        self.low, self.high = self.vertices.min(axis=0), self.vertices.max(axis=0)
         self.size = float((self.high - self.low).max())
         self.area = float(self.polygon.area)
         self.centroid = np.array(self.polygon.centroid.coords[0])
@@ -71,31 +131,7 @@ class Contour:
     @cached_property
     def hull(self) -> Array:
         around = np.linspace(0.0, 2 * np.pi, 128, endpoint=False)
-        return self.ring[np.unique(np.argmax(self.ring @ [np.cos(around), np.sin(around)], axis=0))]
-
-    def outline(self, n: int, graded: bool = False) -> Outline:
-        arc = np.append(0.0, np.cumsum(norm(np.diff(self.ring, axis=0))))
-        stations = np.linspace(0.0, arc[-1], 2 * n + 1)
-        if graded:
-            stations = self._graded(arc, 2 * n + 1)
-        along = np.stack([np.interp(stations, arc, coordinate) for coordinate in self.ring.T], axis=-1)
-        # Panels are chords, so they close exactly and a uniform pressure gives no force.
-        chords = np.diff(along[::2], axis=0)
-        lengths = norm(chords)
-        return Outline(along[1::2], chords[:, ::-1] * (1, -1) / lengths[:, None], lengths)
-
-    def _graded(self, arc: Array, count: int) -> Array:
-        """Arc positions whose density is half uniform and half in proportion to the turning."""
-        heading = np.unwrap(np.arctan2(*np.diff(self.ring, axis=0).T[::-1]))
-        turning = np.abs(np.diff(heading, prepend=heading[-1] - 2 * np.pi))
-        bins = 2048
-        bends, edges = np.histogram(arc[:-1], bins, (0.0, arc[-1]), weights=turning)
-        bends[[0, -1]] += turning[0] * np.array([-0.5, 0.5])
-        # Blurring shares a corner between its sides, so that the spacing changes gradually.
-        blur = np.exp(-0.5 * (np.fft.rfftfreq(bins, 1 / bins) * 2 * np.pi * 0.005) ** 2)
-        density = np.fft.irfft(np.fft.rfft(bends) * blur) / bends.sum() + 1 / bins
-        measure = np.append(0.0, np.cumsum(density))
-        return np.interp(np.linspace(0.0, measure[-1], count), measure, edges)
+        return self.vertices[np.unique(np.argmax(self.vertices @ [np.cos(around), np.sin(around)], axis=0))]
 
     def contains(self, xy: Array) -> Array:
         x, y = xy[..., 0], xy[..., 1]
@@ -104,33 +140,11 @@ class Contour:
         return inside
 
     def signed_distance(self, xy: Array) -> Array:
-        points = xy.reshape(-1, 2)
-        distance = np.full(len(points), np.nan)
-        finite = np.isfinite(points).all(axis=1)
-        distance[finite] = self._distance(points[finite])
-        return np.where(self.contains(points), -distance, distance).reshape(xy.shape[:-1])
-
-    def _distance(self, points: Array) -> Array:
-        starts, spans, tree = self._segments
-        nearest = tree.query(points)[1]
-        position = points[:, 0] + 1j * points[:, 1]
-        distance = np.full(len(points), np.inf)
-        for segment in (nearest, nearest - 1):
-            offset, span = position - starts[segment], spans[segment]
-            distance = np.minimum(distance, np.abs(offset - np.clip((offset / span).real, 0, 1) * span))
-        return distance
+        distance = np.abs(self.nearest(xy.reshape(-1, 2))[0]).reshape(xy.shape[:-1])
+        return np.where(self.contains(xy), -distance, distance)
 
     @cached_property
     def _interior(self) -> Any:
         interior = self.polygon.buffer(-WALL_TOLERANCE * self.size)
         shapely.prepare(interior)
         return interior
-
-    @cached_property
-    def _segments(self) -> tuple[Array, Array, Any]:
-        from scipy.spatial import KDTree
-
-        fine = shapely.segmentize(shapely.LineString(self.ring), self.polygon.length / SEARCH_SEGMENTS)
-        ring = shapely.get_coordinates(fine)
-        corners = ring[:, 0] + 1j * ring[:, 1]
-        return corners[:-1], np.diff(corners), KDTree(ring[:-1], leafsize=32)

@@ -17,7 +17,7 @@ CELLS_PER_LENGTH, MOST_CELLS = 100, 20_000
 
 
 class Surface(NamedTuple):
-    """Panels of a wall, in order along it with the fluid on the right. Normals point into the fluid."""
+    """Panels of a wall, in order along it. Normals point into the fluid."""
 
     places: Array  # (..., axes)
     normals: Array
@@ -46,6 +46,7 @@ class Wall(ABC):
     """A solid boundary. Times broadcast against the leading axes of places, whose last axis is (x, y)."""
 
     length: float
+    closed = True  # whether it goes all round a body
     frequencies: Sequence[float] = ()  # at which its motion repeats
     peak_speed: float = 0.0  # the highest that any of its points reaches
 
@@ -82,6 +83,14 @@ class Wall(ABC):
     def surface(self, times: ArrayLike, count: int = PANELS) -> Surface:
         """All the panels, in arrays (times, count, ...), or (count, ...) for a single time."""
         return self.panels(np.asarray(times, float)[..., None], count, np.arange(count))
+
+    def facing(self, places: Array, velocity: Array, spacing: float) -> "Wall":
+        """This wall, with whatever its table leaves to be found from the vectors."""
+        return self
+
+    def silhouette(self, t: float) -> Array:
+        """The places through which to draw the wall."""
+        return self.surface(t, 200).places
 
     def extremes(self, times: Array) -> Array:
         """A few places (times, n, axes) on the wall that mark its reach in every direction."""

@@ -108,7 +108,7 @@ def default_zones(
     along the middle of the window.
     """
     stream = np.asarray(stream_velocity, dtype=float)
-    axes = _stream_axes(stream)
+    axes = stream_axes(stream)
     corners = np.array([(x, y) for x in x_range for y in y_range]) @ axes.T
     window = np.array([corners.min(axis=0), corners.max(axis=0)])
     near = _body_box(bodies, t_range, axes, bool(stream.any())) if bodies else None
@@ -129,7 +129,7 @@ def default_zones(
     ]
 
 
-def _stream_axes(stream: Array) -> Array:
+def stream_axes(stream: Array) -> Array:
     """Unit rows along and across the stream."""
     along = np.where(np.abs(stream) > AXIS_TOLERANCE * norm(stream), stream, 0.0)
     along = along / norm(along) if along.any() else np.array([1.0, 0.0])

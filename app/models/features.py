@@ -110,7 +110,7 @@ class BodyFeatures(Configured, keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def around(cls, wall: Wall, span: Array, scaling: Scaling) -> "BodyFeatures":
+    def around(cls, wall: Wall, span: Array, scaling: Scaling, rates: Sequence[float] = RATES) -> "BodyFeatures":
         """The features of a wall over the times in `span`, for a model with this scaling."""
         times = np.linspace(span[0], span[1], MOTION_KNOTS)
         origins, angles, states, harmonics = wall.features(times)
@@ -119,7 +119,7 @@ class BodyFeatures(Configured, keras.layers.Layer):
         states = states[:, np.ptp(states, axis=0) > 1e-6 * np.abs(states).max(axis=0)]
         states = 2 * (states - states.min(axis=0)) / np.ptp(states, axis=0) - 1
         return cls(
-            TimeTable.through(times_of(scaled), np.hstack([places_of(scaled), turn, states])), *harmonics
+            TimeTable.through(times_of(scaled), np.hstack([places_of(scaled), turn, states])), *harmonics, rates
         )
 
     def propagate(self, inputs: Jet) -> Jet:

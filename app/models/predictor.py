@@ -111,10 +111,11 @@ def in_blocks(function: Callable[[Tensor], Tensor], points: Array) -> Array:
 class FieldModel(Configured, Predictor):
     """Scales the coordinates, adds the `encoders`' features, and gives them to each of the `networks`.
 
-    A `correction`, fitted after training, is added to its field.
+    A `correction`, fitted after training, is added to its field. With a `period`, time is wrapped into the
+    period about the origin, and only the encoders see it, which must therefore repeat.
     """
 
-    stored = ("coordinates", "origin", "unit", "networks", "encoders", "correction")
+    stored = ("coordinates", "origin", "unit", "networks", "encoders", "correction", "period")
 
     def __init__(
         self,
@@ -124,10 +125,11 @@ class FieldModel(Configured, Predictor):
         networks: Sequence[Network],
         encoders: Sequence[Any] = (),
         correction: PressureCorrection | None = None,
+        period: float | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.coordinates = tuple(coordinates)
+        self.coordinates, self.period = tuple(coordinates), period
         self.origin, self.unit = np.asarray(origin, float), np.asarray(unit, float)
         self.networks, self.encoders, self.correction = list(networks), list(encoders), correction
         self.fields = tuple(field for network in networks for field in network.fields)
@@ -144,7 +146,7 @@ class FieldModel(Configured, Predictor):
     def corrected(self, correction: PressureCorrection | None) -> "FieldModel":
         """A model that shares this one's weights, with another correction."""
         shared = self.coordinates, self.origin, self.unit, self.networks, self.encoders
-        return FieldModel(*shared, correction, name=self.name, dtype=self.dtype)
+        return FieldModel(*shared, correction, self.period, name=self.name, dtype=self.dtype)
 
     def derive(self, points: Tensor, names: Iterable[Name], trace: Trace | None = None) -> dict[Any, Tensor]:
         wanted = {name: self._parse(name) for name in names}
@@ -168,11 +170,15 @@ class FieldModel(Configured, Predictor):
         return field, parse_derivative(suffix, self.coordinates)
 
     def scaled(self, points: Tensor, plan: Plan) -> Jet:
-        shifted = tf.cast(tf.cast(points, "float64") - self.origin, self.dtype)
-        return Jet.of_inputs(shifted, plan) * self.scaling.factors.astype(self.dtype)
+        shifted = tf.cast(points, "float64") - self.origin
+        if self.period:
+            cycles = tf.floor(shifted[:, :1] / self.period + 0.5)
+            shifted = tf.concat([shifted[:, :1] - self.period * cycles, shifted[:, 1:]], axis=1)
+        return Jet.of_inputs(tf.cast(shifted, self.dtype), plan) * self.scaling.factors.astype(self.dtype)
 
     def _features(self, scaled: Jet) -> Jet:
-        return Jet.concat([scaled, *(encoder.propagate(scaled) for encoder in self.encoders)])
+        plain = scaled[1:] if self.period else scaled
+        return Jet.concat([plain, *(encoder.propagate(scaled) for encoder in self.encoders)])
 
 
 @register

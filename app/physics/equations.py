@@ -10,10 +10,15 @@ from ..arrays import Array
 from ..geometry import Space
 from .fields import Fields, Tensor
 
+CORE = 0.05  # of the unit length: nearer the axis than this, terms in 1/r give way to their limits
+
 
 @dataclass(frozen=True)
 class Equations(ABC):
-    """A fluid in a space, with the length and the speed that make its residuals dimensionless."""
+    """A fluid in a space, with the length and the speed that make its residuals dimensionless.
+
+    `measured` names the quantities, beyond the velocity in the plane, that the data holds.
+    """
 
     viscosity: float
     density: float = 1.0
@@ -21,6 +26,7 @@ class Equations(ABC):
     speed: float = 1.0
     space: Space = field(default_factory=Space)
     continuity_factor: float = 1.0
+    measured: tuple[str, ...] = ()
 
     @property
     @abstractmethod
@@ -45,6 +51,24 @@ class Equations(ABC):
         """The stress tensor (points, axes, axes) apart from the pressure."""
 
     @property
+    def fitted(self) -> dict[str, int]:
+        """The measured fields that enter the equations, each with its dimension as a power of speed."""
+        return {}
+
+    @property
+    def loads(self) -> tuple[str, ...]:
+        """The loads that symmetry does not cancel."""
+        return ("fx", "fy", "moment", "power")
+
+    def span(self, places: Array) -> Array:
+        """How far each place extends out of the plane. Planar loads are per unit span."""
+        return np.ones(places.shape[:-1])
+
+    def images(self, places: Array) -> Array:
+        """The places, with any others at which symmetry makes the flow known."""
+        return places
+
+    @property
     def derivatives(self) -> tuple[str, ...]:
         """All that the results need of a model. They ask for it at once, to share one compiled function."""
         suffixes = (*self.space.coordinates, "laplacian")
@@ -66,6 +90,18 @@ class Equations(ABC):
         """The distance from a known velocity, which is a measured one or a wall's."""
         return {name: (f[name] - f[f"known_{name}"]) / self.speed for name in self.space.components}
 
+    def fitted_misfit(self, f: Fields) -> dict[str, Tensor]:
+        return {name: (f[name] - f[f"known_{name}"]) / self.speed**n for name, n in self.fitted.items()}
+
+    def no_slip(self, f: Fields) -> dict[str, Tensor]:
+        """The fluid moves with the wall."""
+        return self.misfit(f)
+
+    def slip(self, f: Fields) -> dict[str, Tensor]:
+        """The flow outside a thin boundary layer slides along the wall, but does not cross it."""
+        parts = zip(self.space.axes, self.misfit(f).values(), strict=True)
+        return {"through": sum(f[f"normal_{axis}"] * misfit for axis, misfit in parts)}
+
     def velocity(self, f: Fields | Mapping[str, Array], suffix: str = "") -> Array:
         """The velocity (points, axes), or its derivative of this suffix, such as `_t`."""
         return np.column_stack([f[name + suffix] for name in self.space.components])
@@ -81,7 +117,7 @@ class NavierStokes(Equations):
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return (*self.space.components, "p")
+        return (*self.space.components, "p", *self.fitted)
 
     @property
     def checks(self) -> tuple[str, ...]:
@@ -107,6 +143,105 @@ class NavierStokes(Equations):
         """The Newtonian stress ρν (∇u + ∇uᵀ)."""
         gradient = self.velocity_gradient(f)
         return self.density * self.viscosity * (gradient + gradient.swapaxes(1, 2))
+
+
+@dataclass(frozen=True)
+class ReynoldsAveraged(NavierStokes):
+    """The mean of a turbulent flow, whose momentum equation gains  ∇·R  for the covariances R = <u'u'>.
+
+    They are measured, so they are fitted as fields and need no turbulence model.
+    """
+
+    @property
+    def fitted(self) -> dict[str, int]:
+        return super().fitted | {name: 2 for row in self._covariances for name in row}
+
+    @property
+    def _covariances(self) -> list[list[str]]:
+        names = self.space.components
+        return [["".join(sorted(first + second)) for second in names] for first in names]
+
+    def momentum(self, f: Fields) -> dict[str, list[Tensor]]:
+        slopes = (zip(row, self.space.axes, strict=True) for row in self._covariances)
+        return super().momentum(f) | {"turbulent": [sum(f[f"{name}_{axis}"] for name, axis in row) for row in slopes]}
+
+    def stress(self, f: Fields) -> Array:
+        covariances = np.array([[f[name] for name in row] for row in self._covariances])
+        return super().stress(f) - self.density * np.moveaxis(covariances, -1, 0)
+
+    def no_slip(self, f: Fields) -> dict[str, Tensor]:
+        """Nothing fluctuates on the wall."""
+        stresses = {name: f[name] / self.speed**2 for row in self._covariances for name in row}
+        return super().no_slip(f) | stresses
+
+    def slip(self, f: Fields) -> dict[str, Tensor]:
+        """Across a thin layer  p + ρ <v'v'>  is constant, so with no normal stress p is the wall's own."""
+        normal = [f[f"normal_{axis}"] for axis in self.space.axes]
+        across = sum(normal[i] * normal[j] * f[name] for i, row in enumerate(self._covariances) for j, name in enumerate(row))
+        return super().slip(f) | {"normal_stress": across / self.speed**2}
+
+
+@dataclass(frozen=True)
+class Axisymmetric(NavierStokes):
+    """A flow that is the same in every plane through the line y = `axis`. The radius is r = y - axis.
+
+    Continuity gains v/r, and momentum  -ν u_y/r  along x and  -ν (v_y/r - v/r²) - w²/r  along y, where w
+    is a measured swirl. These hold on both sides of the axis. Loads are taken on the `side` of sign r.
+    """
+
+    axis: float = 0.0
+    side: float = 1.0
+
+    @property
+    def fitted(self) -> dict[str, int]:
+        return super().fitted | ({"w": 1} if "w" in self.measured else {})
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return ("divergence",)
+
+    @property
+    def loads(self) -> tuple[str, ...]:
+        return ("fx", "power")
+
+    @property
+    def derivatives(self) -> tuple[str, ...]:
+        return (*super().derivatives, "u_yy")
+
+    def span(self, places: Array) -> Array:
+        return 2 * np.pi * np.maximum(self.side * (places[..., 1] - self.axis), 0)
+
+    def images(self, places: Array) -> Array:
+        return np.vstack([places, places * (1, -1) + (0, 2 * self.axis)])
+
+    def over_radius(self, f: Fields, odd: Tensor, slope: Tensor = 0.0) -> Tensor:
+        """A quantity that vanishes on the axis is divided by r. There the quotient tends to its `slope`."""
+        radius, core = f["y"] - self.axis, (CORE * self.length) ** 2
+        return (odd * radius + slope * core) / (radius**2 + core)
+
+    def momentum(self, f: Fields) -> dict[str, list[Tensor]]:
+        radius, core = f["y"] - self.axis, (CORE * self.length) ** 2
+        along = -self.viscosity * self.over_radius(f, f["u_y"], f["u_yy"])
+        across = -self.viscosity * (f["v_y"] * radius - f["v"]) / (radius**2 + core)
+        if "w" in self.fitted:
+            across -= self.over_radius(f, f["w"] ** 2)
+        return super().momentum(f) | {"curvature": [along, across]}
+
+    def divergence(self, f: Fields) -> Tensor:
+        return super().divergence(f) + self.over_radius(f, f["v"], f["v_y"])
+
+
+@dataclass(frozen=True)
+class AxisymmetricMean(Axisymmetric, ReynoldsAveraged):
+    """Momentum further gains  uv/r  and  (vv - ww)/r. Unless ww was measured it is vv, as on the axis."""
+
+    @property
+    def fitted(self) -> dict[str, int]:
+        return super().fitted | ({"ww": 2} if "ww" in self.measured else {})
+
+    def momentum(self, f: Fields) -> dict[str, list[Tensor]]:
+        hoop = f["vv"] - f["ww" if "ww" in self.fitted else "vv"]
+        return super().momentum(f) | {"hoop": [self.over_radius(f, f["uv"], f["uv_y"]), self.over_radius(f, hoop)]}
 
 
 def vorticity(gradient: Array) -> Array:

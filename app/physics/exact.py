@@ -77,3 +77,51 @@ class StokesCylinder:
 
     def _velocity(self, t: ArrayLike) -> Array:
         return self.amplitude * self._rate * np.exp(self._rate * np.asarray(t))
+
+
+@dataclass(frozen=True)
+class JoukowskiAirfoil:
+    """Potential flow of unit speed round an airfoil of about unit chord, leaving its cusp smoothly.
+
+    The airfoil is the image, under z = ζ + c²/ζ with c = 1/4, of a circle through ζ = c about `centre`.
+    """
+
+    centre: complex = -0.025 + 0.015j
+    incidence: float = 0.07
+
+    def outline(self, count: int = 400) -> Array:
+        around = self.centre + (0.25 - self.centre) * np.exp(2j * np.pi * (np.arange(count) + 0.5) / count)
+        z = around + 0.0625 / around
+        return np.column_stack([z.real, z.imag])
+
+    @property
+    def circulation(self) -> float:
+        """It is clockwise, and equals the lift."""
+        tail = 0.25 - self.centre
+        return float(4 * np.pi * abs(tail) * np.sin(self.incidence - np.angle(tail)))
+
+    def fields(self, t: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
+        """u, v and p, the last being zero far away. All are NaN inside the airfoil."""
+        z, radius = np.asarray(x) + 1j * np.asarray(y), abs(0.25 - self.centre)
+        roots = (z + np.multiply.outer([1, -1], np.sqrt(z * z - 0.25))) / 2
+        zeta = np.where(abs(roots[0] - self.centre) > abs(roots[1] - self.centre), *roots)
+        arm, stream = zeta - self.centre, np.exp(-1j * self.incidence)
+        conjugate = stream - radius**2 / (stream * arm**2) + 1j * self.circulation / (2 * np.pi * arm)
+        conjugate = np.where(abs(arm) < radius * (1 - 1e-9), np.nan * (1 + 1j), conjugate / (1 - 0.0625 / zeta**2))
+        return conjugate.real, -conjugate.imag, (1 - abs(conjugate) ** 2) / 2
+
+
+@dataclass(frozen=True)
+class HillsVortex:
+    """A spherical vortex of unit radius, at rest in a unit stream along its axis y = 0. It is inviscid."""
+
+    def fields(self, t: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
+        """u, v and p, the last being zero far away."""
+        x, y = np.asarray(x), np.asarray(y)
+        squared = x * x + y * y
+        inside, outer = squared < 1, np.maximum(squared, 1) ** -2.5
+        u = np.where(inside, 1.5 * (squared + y * y - 1), 1 + outer * (y * y / 2 - x * x))
+        v = -1.5 * x * y * np.where(inside, 1, outer)
+        # The total head is uniform outside, and inside it falls in proportion to the stream function.
+        head = 0.5 + np.where(inside, 7.5 * 0.75 * y * y * (squared - 1), 0)
+        return u, v, head - (u * u + v * v) / 2

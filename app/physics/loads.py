@@ -15,7 +15,7 @@ from .equations import Equations
 from .fields import Fields
 
 Sample = Callable[[Array], Mapping[str, Array]]
-"""Gives the equations' `derivatives` at rows (t, x, y)."""
+"""Gives the coordinates and the equations' `derivatives` at rows (t, x, y)."""
 
 LOADS = ("fx", "fy", "moment", "power")
 LAYER_NODES = 24
@@ -27,6 +27,7 @@ class Reference(Settings):
 
     length: PositiveFloat | None = None
     velocity: PositiveFloat | None = None
+    area: PositiveFloat | None = None  # of an axisymmetric body; planar loads are per unit span
 
     def resolved(
         self, walls: Sequence[Wall], stream: Iterable[float], length: float = 1.0, speed: float = 1.0
@@ -51,6 +52,7 @@ class Stresses(NamedTuple):
     surface: Surface
     pressure: Array
     shear: Array
+    spans: Array | float = 1.0  # how far each panel extends out of the plane
 
     @property
     def arcs(self) -> Array:
@@ -62,7 +64,8 @@ class Stresses(NamedTuple):
 
         The moment is about the pivot, counter-clockwise, and the power is traction times wall velocity.
         """
-        places, normals, areas, velocities = self.surface
+        places, normals, lengths, velocities = self.surface
+        areas = lengths * self.spans
         levers = quarter_turn(places - self.wall.pivot(self.times)[:, None]), velocities
         forces = {
             "pressure": (-self.pressure * areas)[..., None] * normals,
@@ -84,9 +87,8 @@ def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array
     surface = wall.surface(times)
     f, normals = Fields.of(sample(points_at(times, surface.places))), np.vstack([*surface.normals])
     shear = np.einsum("ni,nij,nj->n", quarter_turn(normals), equations.stress(f), normals)
-    return Stresses(
-        wall, times, surface, f.p.reshape(surface.areas.shape), shear.reshape(surface.areas.shape)
-    )
+    shape = surface.areas.shape
+    return Stresses(wall, times, surface, f.p.reshape(shape), shear.reshape(shape), equations.span(surface.places))
 
 
 def balanced(
@@ -105,7 +107,7 @@ def balanced(
 
     `clearance` gives the distance of rows (t, x, y) from the nearest wall, and zero outside the view.
     """
-    surface = stresses.surface
+    surface, closed = stresses.surface, stresses.wall.closed
     nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES)
     missing = np.zeros_like(surface.places)
     for root, weight in zip((nodes + 1) / 2, weights, strict=True):
@@ -115,7 +117,7 @@ def balanced(
         residual = np.column_stack(equations.imbalance(Fields.of(sample(points))))
         # In a hollow or a narrow gap, the fluid counts for the nearer wall.
         residual[clearance(points) < 0.9 * height] = 0
-        stretch = np.minimum(_panel_lengths(places) / _panel_lengths(surface.places), MOST_STRETCH)
+        stretch = np.minimum(_panel_lengths(places, closed) / _panel_lengths(surface.places, closed), MOST_STRETCH)
         thickness = 1.5 * weight * root**2 * depth * fading(height / depth)
         missing -= equations.density * thickness * stretch[..., None] * residual.reshape(places.shape)
     missing = _blur(stresses, depth / 3) @ missing
@@ -126,16 +128,20 @@ def balanced(
 
 
 def _blur(stresses: Stresses, width: float) -> Array:
-    """The matrix that spreads a stress along a closed wall, and keeps its integral."""
+    """The matrix that spreads a stress along a wall, and keeps its integral."""
     arcs, lengths = stresses.arcs[0], stresses.surface.areas[0]
-    apart = (arcs[:, None] - arcs + lengths.sum() / 2) % lengths.sum() - lengths.sum() / 2
+    apart = np.abs(arcs[:, None] - arcs)
+    if stresses.wall.closed:
+        apart = np.minimum(apart, lengths.sum() - apart)
     kernel = np.exp(-0.5 * (apart / width) ** 2)
     return kernel * lengths / (lengths @ kernel)
 
 
-def _panel_lengths(places: Array) -> Array:
-    steps = norm(places - np.roll(places, 1, axis=1))
-    return (steps + np.roll(steps, -1, axis=1)) / 2
+def _panel_lengths(places: Array, closed: bool) -> Array:
+    steps = norm(np.diff(places, axis=1, prepend=places[:, -1:], append=places[:, :1]))
+    if not closed:
+        steps[:, [0, -1]] = steps[:, [1, -2]]
+    return (steps[:, :-1] + steps[:, 1:]) / 2
 
 
 def control_volume_loads(
@@ -149,7 +155,8 @@ def control_volume_loads(
     loads = np.empty((len(times), len(LOADS)))
     for row, t, (places, volumes, slopes) in zip(loads, times, wall.volumes(times, reach), strict=True):
         f, carried = Fields.of(sample(points_at(t, places))), wall.velocity(t, places)
-        velocity = equations.velocity(f)
+        velocity, span = equations.velocity(f), equations.span(places)
+        volumes, slopes = volumes * span, slopes * span[:, None]
         rate = equations.velocity(f, "_t") + np.einsum("nij,nj->ni", equations.velocity_gradient(f), carried)
         # Only differences matter, and the lattice cancels a uniform part only approximately.
         departure, pressure = velocity - velocity.mean(axis=0), f.p - f.p.mean()

@@ -1,4 +1,4 @@
-"""Whether a body sits where the data says: flow must go round it, and reach up to it.
+"""Whether a wall sits where the data says: flow must go along it, and reach up to it.
 
 Shadows and masks leave vectors missing, and an unmasked interior holds zeros, noise or a smooth fill.
 None of those is held against the body.
@@ -22,27 +22,30 @@ LEAK = (0.15, 0.3)  # of the surrounding speed; a wall set down at random in a s
 THROUGH = (0.1, 0.35)  # of the body's area
 BEYOND_MASK = (0.02, 1.0)  # never refused: a mask may be drawn smaller than the body
 FULL_SPEED = 0.7  # of the surrounding speed, relative to the body
-FIX = "check its centre, size, angle and phase, all in the data's units (SI if the files state units)"
+BODY_FIX, WALL_FIX = "centre, size, angle and phase", "vertices"
+BAND = 6  # spacings on either side of an open wall
 
 
 def check_body(observations: Observations, body: Wall, number: int, outliers: Array) -> Finding:
+    title, fix = (f"Body {number}", BODY_FIX) if body.closed else (f"Wall {number}", WALL_FIX)
+
     def verdict(level: Level, statement: str, value: float | None = None) -> Finding:
-        return Finding(
-            "body", level, f"Body {number} {statement}{'' if level == 'ok' else f'; {FIX}'}.", value
-        )
+        advice = "" if level == "ok" else f"; check its {fix}, all in the data's units (SI if the files state units)"
+        return Finding("body", level, f"{title} {statement}{advice}.", value)
 
     try:
         body.check(observations.times[0], observations.times[-1], observations.provenance.si_units)
     except InputError as error:
-        return Finding("motion", "refused", f"Body {number}: {error}.")
+        return Finding("motion", "refused", f"{title}: {error}.")
     sampling, spacing, length = observations.sampling, observations.spacing, body.length
-    if length < spacing and not sampling.pooled:
-        return verdict("refused", f"is {length:.3g} long, less than the {spacing:.3g} between vectors")
-
     rows = np.concatenate(
         [np.arange(*group.indices(len(outliers))) for group in sampling.some_groups(FRAMES)]
     )
     sample = observations.select(rows[~outliers[rows]])
+    if not body.closed:
+        return verdict(*_open_wall(body, sample.sample(100_000), spacing))
+    if length < spacing and not sampling.pooled:
+        return verdict("refused", f"is {length:.3g} long, less than the {spacing:.3g} between vectors")
     t, xy = times_of(sample.points), sample.places
     outlines = body.extremes(sample.times[sample.spread_frames(FRAMES)])
     reach = norm(outlines - body.pivot(sample.times[sample.spread_frames(FRAMES)])[:, None]).max()
@@ -73,12 +76,35 @@ def check_body(observations: Observations, body: Wall, number: int, outliers: Ar
     )
     if level != "ok":
         return verdict(level, statement, value)
-    if gap > max(spacing, 0.04 * length) or not in_view:
-        where = f"has no vector within {gap / length:.2g} of its lengths" if in_view else "lies out of view"
+    if gap > max(spacing, 0.04 * length):
+        where = f"has no vector within {gap / length:.2g} of its lengths"
         return verdict("warning", f"{where}, so its loads are extrapolated", gap / length)
     if np.isnan(leak):
         return verdict("untested", "has too few vectors beside its wall to test its position")
     return verdict("ok", f"fits the data: {leak:.0%} of the surrounding speed crosses its wall", leak)
+
+
+def _open_wall(wall: Wall, sample: Observations, spacing: float) -> tuple[Level, str, float]:
+    distance = wall.signed_distance(times_of(sample.points), sample.places)
+    gap, side = np.abs(distance).min(), np.ptp(sample.places, axis=0).min()
+    if gap > side / 4 + spacing:
+        return "refused" if gap > side else "warning", f"lies {gap:.3g} from the nearest vector", gap / side
+    in_front = (distance >= 0) & (distance < gap + BAND * spacing)
+    behind = sample.select((distance < -spacing) & (distance > -(BAND + 1) * spacing))
+    speed = max(np.median(norm(sample.velocity[in_front])) if in_front.any() else 0, sample.speed / 4)
+    if len(behind) >= FEWEST_VECTORS:
+        flowing = (norm(behind.velocity) > FULL_SPEED * speed) & (_roughness(behind, sample) < 0.2 * speed)
+        through = min(flowing.sum() / max(in_front.sum(), 1), 1.0)
+        if (level := grade(through, *THROUGH)) != "ok":
+            return level, f"cuts through the flow, which goes on behind {through:.0%} of it", through
+    beside = sample.select(in_front & (distance < gap + spacing))
+    step = 1e-2 * spacing
+    t, places = times_of(beside.points), beside.places
+    change = wall.signed_distance(t, places + step * beside.velocity / sample.speed) - wall.signed_distance(t, places)
+    leak = float(np.median(np.abs(change)) / step) if len(beside) else 0.0
+    if (level := grade(leak, *LEAK)) != "ok":
+        return level, f"cuts through the flow, which crosses it at {leak:.0%} of the typical speed", leak
+    return "ok", f"fits the data: {leak:.0%} of the typical speed crosses it", leak
 
 
 def _flow_through(

@@ -33,7 +33,7 @@ def check_holes(rasters: Rasters, bodies: Sequence[Wall]) -> list[Finding]:
     message = (
         f"The vectors have a lasting hole within x = {x[hole].min():.3g} to {x[hole].max():.3g}, "
         f"y = {y[hole].min():.3g} to {y[hole].max():.3g}, which is treated as fluid; "
-        "if it is a solid, declare it as a [[body]]."
+        "if it is a solid, declare it as a [[body]] or a [[wall]]."
     )
     return [Finding("holes", "warning", message, float(hole.mean()))]
 
