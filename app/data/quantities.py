@@ -62,7 +62,7 @@ MEAN_VELOCITIES = ",".join(
     [
         _affixed(VELOCITIES, AVERAGED),
         _affixed("0 1 2, x y z", "umean* uavg* velocitymean*"),  # OpenFOAM, ParaView
-        _affixed("u v w, x y z", "velocitytrnavg*"),  # CFX
+        _affixed("u v w, x y z", "velocitytrnavg* velocity*trnavg"),  # CFX
     ]
 )
 PRODUCTS = "uu vv ww uv uw vw, u'u' v'v' w'w' u'v' u'w' v'w', upup vpvp wpwp upvp upwp vpwp"
@@ -72,7 +72,7 @@ COVARIANCES = ",".join(
         _affixed(PRODUCTS, f"* {AVERAGED}"),
         _affixed(INDICES, "r* rs* restress* reynoldsstress* reynoldsstressr* cov* covar* covariance*"),
         _affixed(INDICES, "*reynoldsstress resolved*stress resolved*reynoldsstress"),  # Fluent
-        _affixed(INDICES, "statisticalreynoldsstress*"),  # CFX
+        _affixed(INDICES, "statisticalreynoldsstress* reynoldsstress*trnavg"),  # CFX
         _affixed("0 1 2 3 5 4, xx yy zz xy xz yz", "uprime2mean*"),  # OpenFOAM, in ParaView's order
         _affixed(VELOCITIES, "variance* varianceof* *variance var* *var"),
         _affixed("u v w", "*'2 *'^2 *'²"),

@@ -19,6 +19,7 @@ FEW_PER_FRAME = 500
 POOL = 200_000  # vectors that stand for a whole record of tracks
 FEWEST_INSTANTS, MOST_OWN_TIMES = 201, 1000
 REACH = 1.5  # local spacings, or frame intervals, within which a vector supports a point
+ENOUGH_PHASES = 16  # frames that cover a cycle more closely than this leave no gap in it
 NEIGHBOUR = 4  # the distance from a vector to this neighbour is its local spacing
 
 
@@ -75,7 +76,17 @@ class Sampling(ABC):
     @cached_property
     def interval(self) -> float:
         """The typical time between neighbours, or zero if there is one frame."""
-        return float(np.median(np.diff(self.data.times))) if len(self.data.times) > 1 else 0.0
+        times, period = self.data.times, self.data.space.period
+        step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+        if period:  # frames that lie cycles apart may be neighbours in phase
+            phases = np.unique(np.round((times - times[0]) / period, 4) % 1)
+            step = min(step, period / min(len(phases), ENOUGH_PHASES))
+        return step
+
+    def folded(self, times: Array) -> Array:
+        """The times of a periodic flow are moved into the cycle that begins with the record."""
+        first, period = self.data.times[0], self.data.space.period
+        return first + (times - first) % period if period else times
 
     def instants(self, longest_interval: float = math.inf) -> Array:
         """The times at which to give results. A record without frames chooses them close enough."""
@@ -110,12 +121,13 @@ class Sampling(ABC):
     def supports(self, points: Array) -> Array:
         """Whether each point lies within the data's extent and close to a vector."""
         low, high = self.data.bounds + 1e-6 * np.outer([-1, 1], np.ptp(self.data.bounds, axis=0))
-        supported = np.asarray(((points >= low) & (points <= high))[:, self.data.space.varying].all(axis=1))
+        space, within = self.data.space, (points >= low) & (points <= high)
+        supported = np.asarray((places_of(within) if space.period else within[:, space.varying]).all(axis=1))
         supported[supported] = self._near_vectors(points[supported])
         return supported
 
     def _near_vectors(self, points: Array) -> Array:
-        return self._near(-1, points)
+        return self._near(-1, self.positions(points))
 
     def _build_tree(self, frame: int) -> Any:
         """The search tree of one frame, or for -1 that of all frames together."""
@@ -123,9 +135,9 @@ class Sampling(ABC):
             return search_tree(np.unique(self.positions(self.data.points), axis=0))
         return search_tree(self.data.frame(frame).places)
 
-    def _near(self, frame: int, points: Array) -> Array:
+    def _near(self, frame: int, positions: Array) -> Array:
         tree = self._tree(frame)
-        distance, nearest = tree.query(self.positions(points))
+        distance, nearest = tree.query(positions)
         near = distance <= self.spacing
         # Only the rest need the local spacing, which is larger in the coarse parts of a CFD mesh.
         vectors, which = np.unique(nearest[~near], return_inverse=True)
@@ -146,20 +158,35 @@ class Frames(Sampling):
         return [self.data.frame_rows(index) for index in self.data.spread_frames(count)]
 
     def around(self, time: float, count: int) -> slice:
-        return self.data.frame_rows(int(np.abs(self.data.times - time).argmin()))
+        frames, gaps = self._between(np.array([time]))
+        return self.data.frame_rows(frames[gaps.argmin(), 0])
+
+    def _between(self, times: Array) -> tuple[Array, Array]:
+        """Each time gets the frames before and after it, and how far off they are, as arrays (2, times)."""
+        own, times = self.folded(self.data.times), self.folded(times)
+        frames = np.argsort(own, kind="stable")
+        own = own[frames]
+        if period := self.data.space.period:  # the first frame follows the last
+            frames, own = np.append(frames, frames[0]), np.append(own, own[0] + period)
+        places = np.array([np.searchsorted(own, times, "right") - 1, np.searchsorted(own, times)])
+        places = places.clip(0, len(own) - 1)
+        return frames[places], np.abs(own[places] - times)
 
     def positions(self, points: Array) -> Array:
         return places_of(points)
 
     def interpolate(self, points: Array) -> Array:
-        times, result = self.data.times, np.full(places_of(points).shape, np.nan)
-        for t in np.unique(times_of(points).clip(times[0], times[-1])):
-            rows, position = times_of(points) == t, np.interp(t, times, np.arange(len(times)))
-            shares = {math.ceil(position): position % 1, math.floor(position): 1 - position % 1}
-            frames = [(self.data.frame(index), share) for index, share in shares.items() if rows.any()]
+        result = np.full(places_of(points).shape, np.nan)
+        times = np.unique(times_of(points))
+        frames, gaps = self._between(times)
+        for t, (before, after), (since, until) in zip(times, frames.T, gaps.T, strict=True):
+            if before == after and since and not self.data.space.period:  # beyond the record
+                continue
+            later, rows = since / (since + until) if since else 0.0, times_of(points) == t
             result[rows] = sum(
                 share * interpolate_linearly(frame.places, frame.velocity, places_of(points[rows]))
-                for frame, share in frames
+                for frame, share in ((self.data.frame(before), 1 - later), (self.data.frame(after), later))
+                if share
             )
         return result
 
@@ -167,8 +194,9 @@ class Frames(Sampling):
         # Squared differences grow with the square of the lag, while noise and mismatched positions add
         # the same to every lag, so two lags separate them.
         data, growth = self.data, []
-        if len(data.times) < 3:
-            return math.inf
+        longest = data.space.period or math.inf
+        if len(data.times) < 3 or np.median(np.diff(data.times)) > longest / 4:
+            return longest
         for first in np.unique(np.linspace(0, len(data.times) - 3, 12).astype(int)):
             start = data.frame(first).sample(4000)
             lags, changes = [], []
@@ -178,21 +206,18 @@ class Frames(Sampling):
                 lags.append(later.times[0] - start.times[0])
             growth.append((changes[1] - changes[0]) / (lags[1] ** 2 - lags[0] ** 2))
         rate = math.sqrt(max(np.mean(growth), 0.0)) / fluctuation
-        return math.tau / rate if rate > 0 else math.inf
+        return min(math.tau / rate, longest) if rate > 0 else longest
 
     def _near_vectors(self, points: Array) -> Array:
         if not self.data.space.clock:
-            return self._near(-1, points)
-        times, near = self.data.times, np.zeros(len(points), bool)
-        after = np.searchsorted(times, times_of(points)).clip(0, len(times) - 1)
-        for frames in (after, np.maximum(after - 1, 0)):
-            asked = np.flatnonzero(
-                ~near & (np.abs(times[frames] - times_of(points)) <= REACH * self.interval)
-            )
+            return super()._near_vectors(points)
+        near = np.zeros(len(points), bool)
+        for frames, gaps in zip(*self._between(times_of(points)), strict=True):
+            asked = np.flatnonzero(~near & (gaps <= REACH * self.interval))
             asked = asked[np.argsort(frames[asked], kind="stable")]
             for rows in np.split(asked, np.flatnonzero(np.diff(frames[asked])) + 1):
                 if len(rows):
-                    near[rows] = self._near(int(frames[rows[0]]), points[rows])
+                    near[rows] = self._near(int(frames[rows[0]]), places_of(points[rows]))
         return near
 
 
@@ -215,7 +240,16 @@ class Tracks(Sampling):
         """Time counts as the distance that the flow covers in it."""
         if not self.data.space.clock:
             return places_of(points)
-        return np.column_stack([places_of(points), (times_of(points) - self.data.times[0]) * self.data.speed])
+        elapsed = self.folded(times_of(points)) - self.data.times[0]
+        return np.column_stack([places_of(points), elapsed * self.data.speed])
+
+    def _near_vectors(self, points: Array) -> Array:
+        positions = self.positions(points)
+        near = self._near(-1, positions)
+        if period := self.data.space.period:  # the start of the cycle follows its end
+            positions[:, -1] -= period * self.data.speed
+            near[~near] = self._near(-1, positions[~near])
+        return near
 
     def interpolate(self, points: Array) -> Array:
         return interpolate_linearly(
@@ -223,7 +257,7 @@ class Tracks(Sampling):
         )
 
     def cycle_time(self, fluctuation: float) -> float:
-        return math.inf
+        return self.data.space.period or math.inf
 
     @cached_property
     def _pooled_spacing(self) -> float:
@@ -235,7 +269,7 @@ class Tracks(Sampling):
 
     @cached_property
     def interval(self) -> float:
-        return max(float(np.median(np.diff(self.data.times))), self._pooled_spacing / self.data.speed)
+        return max(super().interval, self._pooled_spacing / self.data.speed)
 
     def instants(self, longest_interval: float = math.inf) -> Array:
         times = self.data.times

@@ -125,12 +125,6 @@ def test_wrong_units_reversed_time_and_swapped_components(flows):
     assert finding(replace(skewed, values=skewed.velocity[:, ::-1]), "divergence").level == "refused"
 
 
-def test_out_of_plane_motion_is_refused_unless_waived(flows):
-    data = flows.gridded(lambda t, x, y: (np.sin(x) + np.cos(y), np.sin(2 * y)), frames=1)
-    assert faults(data, steady=True) == {"divergence": "refused"}
-    assert faults(data, steady=True, waive=["divergence"]) == {"divergence": "warning"}
-
-
 @pytest.mark.parametrize(
     ("frames", "interval", "level"), [(9, 1.0, "warning"), (9, 2.0, "refused"), (2, 2.0, "refused")]
 )

@@ -15,7 +15,7 @@ from ..observations import Observations
 from ..settings import DataSettings
 from .body import check_body
 from .content import are_profiles, check_coverage, check_flags, check_frames, check_noise, check_zeros
-from .divergence import check_divergence, check_out_of_plane
+from .divergence import check_divergence
 from .holes import check_holes
 from .outliers import check_outliers, find_outliers
 from .rasters import Rasters
@@ -102,8 +102,7 @@ def _check_fields(
         message = "Divergence and holes were not checked: the vectors lie on a few lines, far apart."
         findings.append(Finding("divergence", "untested", message))
     elif "divergence" in equations.checks:
-        findings.append(check_divergence(rasters, settings.symmetry_axis if scaled else None))
-    findings += check_out_of_plane(observations, any(finding.level == "warning" for finding in findings))
+        findings += check_divergence(rasters, settings.symmetry_axis if scaled else None)
     planar = all(finding.level != "warning" for finding in findings)
     if scaled and not profiles:
         findings += check_holes(rasters, walls)

@@ -53,7 +53,59 @@ class Slopes:
         return float(axis)
 
 
-def out_of_plane_share(observations: Observations) -> float:
+def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Finding]:
+    """Divergence that a mistake explains is named as that mistake, and any other as a third dimension."""
+    scales = [
+        slopes for width in WIDTHS if len((slopes := _slopes(rasters, width)).y) >= FEWEST_CELLS * width
+    ]
+    w = _out_of_plane_share(rasters.observations)
+    if not scales:
+        message = "Divergence was not checked: no patch of the field is whole enough."
+        return [Finding(NAME, "untested", message), *_out_of_plane(w, 0.0, symmetry_axis)]
+    axis = None if symmetry_axis is None else symmetry_axis / rasters.cell
+    # It is judged at the scale where it is least, since noise and thin layers add to it at fine scales.
+    slopes = min(scales, key=lambda slopes: slopes.divergence(axis))
+    ratio = slopes.divergence(axis)
+    figure = f"Divergence is {ratio:.0%} of the velocity gradient"
+    if mistake := _mistake(slopes, axis, rasters.cell, has_w=w > SOME_W):
+        return [Finding(NAME, mistake[0], f"{figure}, and {mistake[1]}.", ratio)]
+    third_dimension = _out_of_plane(w, ratio, symmetry_axis)
+    if ratio > WARNING:
+        figure += ", and no mistake in the axes explains it"
+    return [Finding(NAME, "ok", f"{figure}.", ratio), *third_dimension]
+
+
+def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tuple[Level, str] | None:
+    """A mistake is a change to the axes that would take away most of the divergence."""
+    ux, spreading, ratio = slopes.ux, slopes.spreading(axis), slopes.divergence(axis)
+    if ratio <= WARNING / 4:
+        return None
+    # A third component can mimic a mistake, so where one was measured only plain evidence refuses.
+    doubtful = ratio > WARNING and not has_w
+    flipped, swapped = slopes.share(ux - spreading), slopes.share(slopes.vx + slopes.uy)
+    if flipped < ratio / 3 or (doubtful and flipped < ratio / 1.5):
+        return "refused", (
+            f"{flipped:.0%} with one component reversed: v seems to point against y (or u against x); "
+            "set data.flip_v = true, or undo it if it is set"
+        )
+    if (left := slopes.divergence(best := slopes.best_axis())) < ratio / 3:
+        place = np.round(best * cell, 1 - int(np.floor(np.log10(cell)))) + 0
+        return "warning", (
+            f"{left:.0%} if the flow is axisymmetric about y = {place:g}; "
+            "if it is, set data.symmetry_axis to the y of its axis"
+        )
+    if ratio > WARNING and swapped < ratio / 3:
+        fix = "check data.columns, or data.axes for a square grid"
+        return "refused", f"{swapped:.0%} if u and v change places; {fix}"
+    if doubtful and -ux @ spreading > PROPORTIONAL * norm(ux) * norm(spreading):
+        return "refused", (
+            f"∂u/∂x is everywhere {norm(ux) / norm(spreading):.2g} times what ∂v/∂y balances: x and y, "
+            "or u and v, seem to be scaled differently; check their units and calibration"
+        )
+    return None
+
+
+def _out_of_plane_share(observations: Observations) -> float:
     """The mean |w| is given as a share of the mean speed in the plane. It is zero if w was not measured."""
     if "w" not in observations.names:
         return 0.0
@@ -62,64 +114,25 @@ def out_of_plane_share(observations: Observations) -> float:
     return float(np.abs(sample["w"][known]).sum() / (norm(sample.velocity[known]).sum() or 1))
 
 
-def check_out_of_plane(observations: Observations, divergent: bool) -> list[Finding]:
-    """Even a little w matters where the divergence shows that it changes across the plane."""
-    if "w" not in observations.names:
-        return []
-    share = out_of_plane_share(observations)
-    level: Level = "warning" if share > (SOME_W if divergent else MUCH_W) else "ok"
-    consequence = "; this is a slice of a 3-D flow, and the pressure misses what w carries" * (level != "ok")
-    message = f"Out-of-plane speed is {share:.0%} of in-plane speed{consequence}."
-    return [Finding("out_of_plane", level, message, share)]
-
-
-def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> Finding:
-    """It is judged at the scale where it is least, since noise and thin layers add to it at fine scales."""
-    scales = [
-        slopes for width in WIDTHS if len((slopes := _slopes(rasters, width)).y) >= FEWEST_CELLS * width
-    ]
-    if not scales:
-        return Finding(NAME, "untested", "Divergence was not checked: no patch of the field is whole enough.")
-    axis = None if symmetry_axis is None else symmetry_axis / rasters.cell
-    slopes = min(scales, key=lambda slopes: slopes.divergence(axis))
-    ux, spreading, ratio = slopes.ux, slopes.spreading(axis), slopes.divergence(axis)
-
-    def verdict(level: Level, explanation: str = "") -> Finding:
-        return Finding(
-            NAME, level, f"Divergence is {ratio:.0%} of the velocity gradient{explanation}.", ratio
-        )
-
-    if ratio <= WARNING / 4:
-        return verdict("ok")
-    # A third component can mimic a mistake, so where one was measured only plain evidence refuses.
-    doubtful = ratio > WARNING and out_of_plane_share(rasters.observations) < SOME_W
-    flipped, swapped = slopes.share(ux - spreading), slopes.share(slopes.vx + slopes.uy)
-    if flipped < ratio / 3 or (doubtful and flipped < ratio / 1.5):
-        return verdict(
-            "refused",
-            f", and {flipped:.0%} with one component reversed: v seems to point against y "
-            "(or u against x); set data.flip_v = true, or undo it if it is set",
-        )
-    if (left := slopes.divergence(best := slopes.best_axis())) < ratio / 3:
-        place = np.round(best * rasters.cell, 1 - int(np.floor(np.log10(rasters.cell)))) + 0
-        return verdict(
-            "warning",
-            f", and {left:.0%} if the flow is axisymmetric about y = {place:g}; "
-            "if it is, set data.symmetry_axis to the y of its axis",
-        )
-    if ratio <= WARNING:
-        return verdict("ok")
-    if swapped < ratio / 3:
-        fix = "check data.columns, or data.axes for a square grid"
-        return verdict("refused", f", and {swapped:.0%} if u and v change places; {fix}")
-    if doubtful and -ux @ spreading > PROPORTIONAL * norm(ux) * norm(spreading):
-        return verdict(
-            "refused",
-            f", and ∂u/∂x is everywhere {norm(ux) / norm(spreading):.2g} times what ∂v/∂y balances: x and y, "
-            "or u and v, seem to be scaled differently; check their units and calibration",
-        )
-    cause = "the flow is not planar" if axis is None else "the flow is not symmetric about data.symmetry_axis"
-    return verdict("warning", f": {cause}, and its out-of-plane motion will bias the pressure")
+def _out_of_plane(w: float, divergence: float, symmetry_axis: float | None) -> list[Finding]:
+    """Much divergence or much w shows a third dimension, and so does some of both."""
+    measured = f"w is {w:.0%} of the speed in the plane"
+    if divergence <= WARNING and w <= MUCH_W and (divergence <= WARNING / 2 or w <= SOME_W):
+        return [Finding("out_of_plane", "ok", f"{measured}.", w)] if w else []
+    evidence = (
+        [f"divergence is {divergence:.0%} of the velocity gradient"] if divergence > WARNING / 2 else []
+    )
+    evidence += [measured] if w else []
+    cause = (
+        "This is a slice of a 3-D flow"
+        if symmetry_axis is None
+        else "This flow swirls, or is a 3-D flow that is not symmetric about data.symmetry_axis"
+    )
+    message = (
+        f"{cause}: {' and '.join(evidence)}. Out-of-plane motion carries momentum that one plane does not "
+        "show, which biases the pressure."
+    )
+    return [Finding("out_of_plane", "warning", message, max(w, divergence))]
 
 
 def _slopes(rasters: Rasters, width: float) -> Slopes:

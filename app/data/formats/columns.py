@@ -40,7 +40,8 @@ def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence
     elif not settings.use_stresses:
         unwanted += STRESS.roles + DEVIATION.roles
     found = {role: _locate(role, name, labels) for role, name in named if name and role not in unwanted}
-    ignored = _gradients(labels) | _repeated_coordinates(labels)
+    labels = _in_paraviews_order(labels)
+    ignored = _gradients(labels) | _repeated_coordinates(labels) | _magnitudes(labels)
     known = {index: label for index, label in enumerate(labels) if role_of(label) and index not in ignored}
     wants_mean = settings.steady and not settings.average
     for quantity in (POSITION, VELOCITY):
@@ -177,6 +178,19 @@ def _gradients(labels: Sequence[str]) -> set[int]:
 def _repeated_coordinates(labels: Sequence[str]) -> set[int]:
     """Fluent always writes the coordinates, and writes them again if they are among the chosen fields."""
     return {i for i, label in enumerate(labels) if label.endswith("-coordinate") and label in labels[:i]}
+
+
+def _magnitudes(labels: Sequence[str]) -> set[int]:
+    """Beside `Uncertainty Vy`, DaVis's `Uncertainty V` is that of the speed."""
+    names = [split_label(label)[0] for label in labels]
+    return {i for i, name in enumerate(names) if ROLES.get(name) in STATISTICS and f"{name}y" in names}
+
+
+def _in_paraviews_order(labels: Sequence[str]) -> Sequence[str]:
+    """OpenFOAM's own tables number a tensor's components by rows, while ParaView has the diagonal first."""
+    if any(label.startswith("Points") for label in labels):
+        return labels
+    return [re.sub(r"(?<=^UPrime2Mean_)[0-5]$", lambda i: "035142"[int(i[0])], label) for label in labels]
 
 
 def _is_temperature(label: str, labels: Sequence[str]) -> bool:

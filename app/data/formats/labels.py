@@ -28,7 +28,7 @@ BARE_UNIT = re.compile(
     re.I,
 )
 DECORATION = re.compile(r"_(test|train|star|true|ref|exact|data)$|/.+|\*$", re.I)
-NEGATION = re.compile(r"[\s<⟨$]*([-−]|minus|neg)", re.I)
+NEGATION = re.compile(r"[\s<⟨$]*([-−](?!-)|minus|neg)", re.I)
 # Other marks make another quantity: u' is a fluctuation, |V| a speed, u^2 a square and u+ in wall units.
 SEPARATORS = re.compile(r"^minus|^neg|[\s_−\-.,:;/?\[\]<>⟨⟩{}$]")
 

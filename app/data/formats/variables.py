@@ -74,10 +74,10 @@ def tabulate(
 
     arrays, units, epoch = {}, {role: variable.unit.strip("[] ") for role, variable in chosen.items()}, ""
     for role in whole:
-        values = np.ma.asarray(chosen[role].load())
+        loaded = chosen[role].load()
         if role == "t":
-            values, units[role], epoch = _elapsed(values, units[role])
-        arrays[role] = _numbers(values, found[role])
+            loaded, units[role], epoch = _elapsed(np.ma.asarray(loaded), units[role])
+        arrays[role] = _numbers(loaded, found[role])
     labels = {role: f"{name} [{units[role]}]" if units[role] else name for role, name in found.items()}
 
     shapes = {role: arrays.get(role, variable).shape for role, variable in chosen.items()}

@@ -29,7 +29,7 @@ LEAST_SHARE = 0.2  # of the typical node's samples; a node seen more rarely is s
 ENOUGH_SAMPLES = 100  # these give a variance to 14%, and set the size of bins
 PHASES = (8, 32)  # the fewest and the most bins, where the snapshots are not locked to phases
 LOCKED = 0.95  # the coherence of snapshots with the phases that they are locked to
-# A value is wild this many times the 5% to 95% range beyond that range: 6.6 standard deviations of a Gaussian.
+# A value is wild this many times the 5% to 95% range beyond that range, or at 6.6 σ of a Gaussian.
 FENCE = 1.5
 
 
@@ -131,7 +131,7 @@ class Moments:
             :, None, None
         ]
         centred = (means[:, 0, :n] ** 2 <= np.diagonal(spread, axis1=1, axis2=2)[:, :n]).all(axis=1)
-        return (means[..., n:] - means[..., :n] @ slopes)[:, 0], covariances, centred
+        return (means[..., n:] - means[..., :n] @ slopes)[:, 0], covariances, np.asarray(centred)
 
 
 def average(
@@ -216,7 +216,7 @@ def _results(moments: Moments, nodes: Nodes, phases: Phases, components: str) ->
         )
     columns = dict(zip(components, means.T, strict=True))
     for (i, first), (j, second) in combinations_with_replacement(enumerate(components), 2):
-        columns[first + second] = covariances[:, i, j].clip(0 if i == j else None)
+        columns[first + second] = covariances[:, i, j].clip(0 if i == j else -np.inf)
     columns |= {f"sigma_{name}": np.sqrt(columns[2 * name] / moments.counts[cells]) for name in "uv"}
     names = tuple(name for name in OBSERVED if name in columns)
     phase, node = np.divmod(cells[centred], len(nodes.keys))

@@ -117,7 +117,7 @@ def _pieces(sources: list[Any], settings: DataSettings) -> Iterator[Piece]:
 
 
 def _join(pieces: list[Piece], findings: list[Finding], settings: DataSettings) -> Observations:
-    """The pieces become one record. What that shows about repeats replaces such `findings` of single files."""
+    """The pieces become one record. What it shows about repeats replaces such `findings` of single files."""
     (shared, sharing), count = _shared_times(pieces), len(pieces)
     points, values, names = _merge(pieces)
     rejected = Counter[str]()

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...arrays import Array
 from ...errors import InputError
-from ..formats.labels import LENGTH, PIXELS
+from ..formats.labels import LENGTH, PIXELS, is_negated
 from ..formats.table import Table
 from ..quantities import DIMENSIONS, ODD, QUANTITIES
 from ..settings import DataSettings
@@ -58,7 +58,8 @@ def converted(table: Table, settings: DataSettings) -> tuple[dict[str, Array], C
     units, columns = _conversion(table, settings), {}
     for role, values in table.columns.items():
         factor = units.factors.get(role, 1.0) ** QUANTITIES[role].power
-        if role in ODD and settings.y_down != (settings.flip_v and role != "y"):
+        mirrored = role in ODD and settings.y_down != (settings.flip_v and role != "y")
+        if mirrored != is_negated(table.labels.get(role, "")):  # as `-u'v'` and `-Cp` are
             factor = -factor
         columns[role] = values if factor == 1 else values * factor
     return columns, units
