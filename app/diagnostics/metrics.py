@@ -32,11 +32,15 @@ class Evidence(TypedDict, total=False):
     vorticity_change: float
     clock_shown_by_body: bool
     pressure_rms: float
+    cp_range: list[float]
+    may_be_turbulent: bool  # it is a mean at a high Reynolds number, and has no stresses
 
 
 class Forces(TypedDict):
     mean: Figures
     peak: Figures
+    partial: Figures  # the mean loads on walls that are only partly in view
+    propulsion: Figures
     control_volume_mean: Figures
     period: float | None
     periods: int  # the whole periods that the means cover
@@ -71,6 +75,7 @@ class Metrics(TypedDict, total=False):
     pressure_reference: str
     evidence: Evidence
     forces: Forces
+    taps: Figures
     ensemble: Figures
     windows: list[list[float]]
     # A PDE also has these:

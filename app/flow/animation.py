@@ -14,9 +14,10 @@ from ..geometry import Wall
 from ..report.page import data_uri
 from ..report.style import time_step
 from ..wording import format_time
-from .figures import limits
+from .figures import limits, supported
 
 MOST_FRAMES = 100
+MASKED = "#b4b4b4"
 MOST_PIXELS = 480  # along the longer side
 
 
@@ -30,16 +31,19 @@ def animation(fields: xr.Dataset, walls: Sequence[Wall]) -> dict[str, Any]:
     x, y = (np.linspace(low[axis], high[axis], int(pixels[axis])) for axis in (0, 1))
     # Consecutive frames: thinning a long record would alias its motion.
     start = max((fields.sizes["t"] - MOST_FRAMES) // 2, 0)
-    shown = fields.isel(t=slice(start, start + MOST_FRAMES)).load().sel(x=x, y=y[::-1], method="nearest")
-    speed = np.hypot(shown["u"].to_numpy(), shown["v"].to_numpy())
+    shown = fields[["u", "v", "p", "vorticity", "supported"]].isel(t=slice(start, start + MOST_FRAMES))
+    shown = shown.load().sel(x=x, y=y[::-1], method="nearest")
+    speed = np.hypot(supported(shown, "u"), supported(shown, "v"))
     panels = [
         _panel("Speed", speed, "viridis", (0.0, limits(speed)[1])),
-        _panel("Vorticity", shown["vorticity"].to_numpy(), "RdBu_r"),
-        _panel("Pressure", shown["p"].to_numpy(), "PuOr_r"),
+        _panel("Vorticity", supported(shown, "vorticity"), "RdBu_r"),
+        _panel("Pressure", supported(shown, "p"), "PuOr_r"),
     ]
 
     def path(t: float) -> str:
-        corners = (wall.surface(t, 120).places for wall in walls)
+        # An open wall is drawn there and back, which encloses nothing.
+        lines = [(wall.silhouette(t), wall.closed) for wall in walls]
+        corners = (line if closed else np.vstack([line, line[::-1]]) for line, closed in lines)
         scaled = ((places - (low[0], high[1])) * (1, -1) / size[0] for places in corners)
         return "".join("M" + " ".join(f"{a:.4f},{b:.4f}" for a, b in places) + "Z" for places in scaled)
 
@@ -57,7 +61,7 @@ def _panel(title: str, frames: Any, colours: str, span: tuple[float, float] | No
     images = []
     for frame in frames:
         file = io.BytesIO()
-        pixels = colormaps[colours](Normalize(low, high)(np.nan_to_num(frame)), bytes=True)
+        pixels = colormaps[colours].with_extremes(bad=MASKED)(Normalize(low, high)(frame), bytes=True)
         imsave(file, pixels, format="jpeg", pil_kwargs={"quality": 88, "subsampling": 0})
         images.append(data_uri(file.getvalue(), "jpeg"))
     ramp = ",".join(to_hex(colormaps[colours](stop)) for stop in np.linspace(0, 1, 9))

@@ -17,6 +17,7 @@ from .points import FRAME, PATCH
 
 CHECKED_POINTS = 200_000
 POINTS_PER_PIXEL = 25
+TRANSITION = 300.0  # a shear layer is rarely steady above this Reynolds number, on its thickness
 COMPARED_FRAMES, COMPARED_POINTS = 8, 3200
 
 
@@ -30,12 +31,14 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
     misfit = (equations.velocity(sample(measured.points)) - measured.velocity) / flow.fluctuation
     sizes = norm(misfit)
     # These points lie off the vectors and between the frames, where mere memorising would show.
-    points = flow.domain.draw(CHECKED_POINTS, np.random.default_rng(0))
+    points = flow.domain.draw(CHECKED_POINTS if flow.space.clock else CHECKED_POINTS // 2, np.random.default_rng(0))
     fields = sample(points)
     residual, unsteadiness, viscous_share = _momentum_shares(fields, equations)
     early = points[:4096]
     late = np.column_stack([times_of(early) + flow.frame_interval / 4, places_of(early)])
     change = equations.velocity_gradient(sample(late)) - equations.velocity_gradient(sample(early))
+    is_mean = not flow.space.clock or bool(flow.space.period)
+    reynolds = flow.fluctuation * norm(flow.correlation_lengths[1]) / equations.viscosity if is_mean else 0.0
     evidence: Evidence = {
         # The worst half per cent is left out: outliers that the checks let through say nothing of the model.
         "misfit": rms_length(misfit[sizes <= np.quantile(sizes, 0.995)]),
@@ -45,14 +48,16 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
         "viscous_share": viscous_share.mean(),
         "vorticity_change": np.abs(vorticity(change)).sum()
         / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
-        "pressure_rms": np.sqrt(np.mean(fields["p"] ** 2)),
+        "pressure_rms": np.std(fields["p"]),
+        "cp_range": (np.percentile(fields["p"], [0.1, 99.9]) / flow.dynamic_pressure).tolist(),
+        "may_be_turbulent": "uu" not in equations.fitted and is_mean and reynolds > TRANSITION,
     }
     smallest_cell = 0.0 if flow.observations.sampling.pooled else 1.5 * flow.observations.spacing
     maps = {
         "residual": _time_mean(flow, points, residual),
         "misfit": _time_mean(flow, measured.points, sizes, smallest_cell),
     }
-    return evidence, maps
+    return evidence, maps | {"extent": np.transpose([flow.region.low, flow.region.high]).ravel()}
 
 
 def _momentum_shares(fields: Mapping[str, Array], equations: Equations) -> list[Array]:

@@ -146,4 +146,4 @@ class Flow:
 
     @property
     def dynamic_pressure(self) -> float:
-        return self.settings.fluid.density * self.settings.reference_scales[1] ** 2 / 2
+        return self.settings.dynamic_pressure

@@ -81,13 +81,7 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
 
 
 def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:
-    length = flow.settings.reference_scales[0]
-    area = flow.settings.reference.area or length
-    units = {"fx": area, "fy": area, "moment": area * length}
-    return {
-        name: loads[load + part] / (flow.dynamic_pressure * units[load])
-        for name, load in COEFFICIENTS.items()
-    }
+    return {name: loads[load + part] / flow.settings.load_units[load] for name, load in COEFFICIENTS.items()}
 
 
 def _net(flow: Flow, loads: dict[str, Array]) -> dict[str, Array]:
@@ -218,12 +212,11 @@ def _propulsion(flow: Flow, means: dict[str, float]) -> dict[str, float]:
         return {}
     along = stream_axes(stream)[0]
     thrust, power = -along @ (means["fx"], means["fy"]), -means["power"]
-    unit = flow.dynamic_pressure * (flow.settings.reference.area or flow.settings.reference_scales[0])
     return {
         "thrust": thrust,
         "power": power,
-        "thrust_coefficient": thrust / unit,
-        "power_coefficient": power / (unit * speed),
+        "thrust_coefficient": thrust / flow.settings.load_units["fx"],
+        "power_coefficient": power / flow.settings.load_units["power"],
         "efficiency": thrust * speed / power if thrust > 0 and power > 0 else np.nan,
     }
 

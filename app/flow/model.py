@@ -114,6 +114,7 @@ def _waves(flow: Flow, scaling: Scaling) -> Array:
     if not flow.space.clock:
         lengths = flow.correlation_lengths / flow.length
         waves[:, 1:] = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True)) * K.get("bw", 0.3)
+        waves[:, 1:] *= np.geomspace(1, K.get("ms", 1), len(waves))[:, None]
     waves[:, 0] -= waves[:, 1:] @ (flow.mean_velocity / flow.speed)
     if flow.space.period:
         fundamental = 2 * np.pi * scaling.unit[0] / flow.space.period

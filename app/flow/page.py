@@ -7,13 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..diagnostics.metrics import Accuracy, Figures, Metrics
+from ..diagnostics.verdict import worst
 from ..geometry import Zones
+from ..physics.loads import LOADS
 from ..report.page import Page
 from ..report.tables import Table, formatted, points_table, zonal_table
 from ..training.task import Store
 from . import figures
 from .animation import animation
 from .forces import COEFFICIENTS
+from .reference import KINDS, TITLES
 from .settings import FlowSettings
 
 
@@ -22,55 +25,71 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
     tables = {"data": _data_table(metrics["data"])}
     if "accuracy" in metrics:
         tables["accuracy"] = _accuracy_table(metrics["accuracy"])
-    if "forces" in metrics:
+    if "forces" in metrics and (metrics["forces"]["in_view"] or metrics["forces"]["partial"]):
         tables["loads"] = loads_table(metrics)
     if held_out := metrics["evidence"].get("held_out"):
         tables["held_out"] = _held_out_table(held_out)
 
-    paper = {2: points_table(metrics), 3: tables.get("accuracy"), 4: zonal_table(metrics["zonal"])}
-    summary: list[Table | str] = [
-        table._replace(title=f"Table {index}. {table.title}") if case else table
-        for index, table in paper.items()
-        if table and (case or index != 2)
-    ]
-    if "loads" in tables:
-        summary.append(tables["loads"])
-    if (error := metrics.get("accuracy", {}).get("rRMSE", {}).get("p")) is not None:
-        summary.append(f"Pressure error against the truth: {error:.2f}%")
+    answers = _answers(metrics, settings)
+    summary: list[Table | str] = [f"{label[0].upper()}{label[1:]}: {value}" for label, value in answers.items()]
+    summary += [f"The pressure has {metrics['pressure_reference']}.", ""]
+    summary += [tables[name] for name in ("loads", "accuracy") if name in tables and not (case and name == "accuracy")]
+    if case:
+        paper = {2: points_table(metrics), 3: tables.get("accuracy"), 4: zonal_table(metrics["zonal"])}
+        summary += [table._replace(title=f"Table {n}. {table.title}") for n, table in paper.items() if table]
 
     def content() -> dict[str, Any]:
         with store.open_fields() as fields:
             return {"movie": animation(fields, settings.walls)}
 
     title = f"Plunging foil, case {case}" if case else "Reconstruction"
-    return Page(
-        title, _answers(metrics, settings), _figures(settings, zones, store), tables, summary, content
-    )
+    return Page(title, answers, _figures(settings, zones, store), tables, summary, content)
+
+
+def _reference(metrics: Metrics) -> str:
+    return TITLES[KINDS[metrics["pressure_reference"]]]
 
 
 def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tuple[str, Figure]]:
-    maps, source = store.arrays("maps"), "truth" if "accuracy" in store.read_metrics() else "measured"
+    metrics, maps = store.read_metrics(), store.arrays("maps")
+    taps = store.table("taps") if "taps" in metrics else None
     with store.open_fields() as fields:
-        yield "fields", figures.fields_figure(maps, fields, settings.walls, source)
-        yield "residuals", figures.residual_figure(maps, fields)
-        yield "zones", figures.zones_figure(store.arrays("drawn"), zones, settings.walls, fields)
-    if settings.walls and np.isfinite((forces := store.table("forces"))["fx"]).any():
-        yield "forces", figures.forces_figure(forces)
-        yield "surface-pressure", figures.surface_figure(store.table("surface"))
+        scene = figures.Scene(fields, settings.walls, metrics["data"]["si_units"], _reference(metrics), settings.dynamic_pressure)
+        if fields.sizes["t"] == 1:
+            yield "pressure", figures.pressure_figure(scene)
+        yield "fields", figures.fields_figure(scene, maps, "truth" if "accuracy" in metrics else "measured")
+        yield "residuals", figures.residual_figure(scene, maps)
+        yield "zones", figures.zones_figure(scene, store.arrays("drawn"), zones)
+    if taps is not None:
+        yield "taps", figures.taps_figure(scene, taps)
+    if settings.walls and len(surface := store.table("surface").dropna(subset="cp")):
+        yield "surface-pressure", figures.surface_figure(scene, surface, taps)
+        if len(forces := store.table("forces")) > 1 and (metrics["forces"]["in_view"] or metrics["forces"]["partial"]):
+            shown = ("fx", "power") if settings.reference.area else LOADS
+            yield "forces", figures.forces_figure(scene, forces, {name: settings.load_units[name] for name in shown})
 
 
 def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
-    answers = {}
-    if forces := metrics.get("forces"):
-        part = " from pressure alone" if forces["unresolved"] else ""
-        answers[f"mean drag coefficient{part}"] = _load(metrics, "mean", "cd", 3)
-        answers["mean lift coefficient"] = _load(metrics, "mean", "cl", 3)
-        answers["peak lift coefficient"] = _load(metrics, "peak", "cl", 3)
-    length, speed = settings.reference_scales
-    reynolds = length * speed / (settings.fluid.viscosity or np.nan)
-    label = f"Reynolds number, with speed {speed:.4g} and length {length:.4g}"
-    answers[label] = f"{reynolds:,.0f}" if reynolds >= 10 else f"{reynolds:.2g}"
-    answers["pressure, root mean square"] = formatted(metrics["evidence"]["pressure_rms"])
+    """The figures that lead the report and the terminal's summary, by their labels."""
+    answers, forces, steady = {}, metrics.get("forces"), not settings.data.space.clock
+    if forces and forces["in_view"]:
+        mean, part = "" if steady else "mean ", " from pressure alone" if forces["unresolved"] else ""
+        answers[f"{mean}drag coefficient{part}"] = _load(metrics, "mean", "cd", 3)
+        if not settings.reference.area:
+            answers[f"{mean}lift coefficient"] = _load(metrics, "mean", "cl", 3)
+            if not steady:
+                answers["peak lift coefficient"] = _load(metrics, "peak", "cl", 3)
+        if (propulsion := forces["propulsion"]).get("efficiency"):
+            mark = worst(*(metrics["verdict"]["marks"]["mean"][name] for name in ("fx", "power")))
+            for name in ("thrust_coefficient", "power_coefficient", "efficiency"):
+                answers[name.replace("_", " ")] = _marked(propulsion[name], mark, 3)
+    if steady and (span := metrics["evidence"].get("cp_range")):
+        where = "on the wall" if forces else "in the view"
+        answers[f"Cp {where}, against {_reference(metrics)}"] = " to ".join(formatted(end, ".3f") for end in span)
+    else:
+        answers["pressure, root mean square"] = formatted(metrics["evidence"]["pressure_rms"])
+    if (taps := metrics.get("taps")) and taps["count"] > 1:
+        answers[f"RMS difference in Cp from {taps['count']} taps"] = formatted(taps["rms_cp"], ".2g")
     if accuracy := metrics.get("accuracy"):
         name, error = (
             ("pressure", accuracy["rRMSE"]["p"])
@@ -78,30 +97,39 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
             else ("velocity", accuracy["arRMSE"])
         )
         answers[f"{name} error against the truth"] = f"{formatted(error, '.2f')}%"
-    return answers
+    length, speed = settings.reference_scales
+    reynolds = length * speed / (settings.fluid.viscosity or np.nan)
+    label = f"Reynolds number, with speed {speed:.4g} and length {length:.4g}"
+    return answers | {label: f"{reynolds:,.0f}" if reynolds >= 10 else f"{reynolds:.2g}"}
+
+
+def _marked(value: float | None, mark: str, digits: int) -> str:
+    """A number that is in doubt has fewer digits, and says so."""
+    return formatted(value, f".{digits}g") if mark == "good" or value is None else f"{value:.2g} ({mark})"
 
 
 def _load(metrics: Metrics, statistic: str, name: str, digits: int = 4) -> str:
-    """A load as it is printed. One that is in doubt has fewer digits, and says so."""
     mark = metrics["verdict"]["marks"].get(statistic, {}).get(COEFFICIENTS.get(name, name), "good")
-    value = metrics["forces"]["mean" if statistic == "mean" else "peak"][name]
-    return formatted(value, f".{digits}g") if mark == "good" or value is None else f"{value:.2g} ({mark})"
+    return _marked(metrics["forces"]["mean" if statistic == "mean" else "peak"][name], mark, digits)
 
 
 def loads_table(metrics: Metrics) -> Table:
     forces, reference = metrics["forces"], metrics["reference"]
-    names, periods = list(forces["mean"]), forces["periods"]
-    mean = {0: "mean", 1: "mean over a period"}.get(periods, f"mean over {periods} periods")
-    rows = [
-        [label, *(_load(metrics, kind, name) for name in names)]
-        for kind, label in (("mean", mean), ("peak", "peak"))
-    ]
-    if forces["control_volume_mean"].get("fx") is not None:
-        rows.append(
-            ["mean by control volume", *(formatted(forces["control_volume_mean"][name]) for name in names)]
-        )
-    title = "Loads per unit span" + (", from pressure alone" if forces["unresolved"] else "")
-    title += f"; coefficients with speed {reference['velocity']:.4g} and length {reference['length']:.4g}"
+    names, periods, rows = list(forces["mean"]), forces["periods"], []
+    labels = {"mean": {0: "mean", 1: "mean over a period"}.get(periods, f"mean over {periods} periods")}
+    if metrics["data"]["frames"] > 1 and forces["peak"] != forces["mean"]:
+        labels["peak"] = "peak"
+    if forces["in_view"]:
+        rows += [[label, *(_load(metrics, kind, name) for name in names)] for kind, label in labels.items()]
+    others = {
+        "mean by control volume": forces["control_volume_mean"],
+        f"partial: the wall in view, against {_reference(metrics)}": forces["partial"],
+    }
+    rows += [[label, *(formatted(own[name]) for name in names)] for label, own in others.items() if own.get("fx") is not None]
+    title = "Loads on the whole ring" if "area" in reference else "Loads per unit span"
+    title += ", from pressure alone" if forces["unresolved"] else ""
+    title += f"; coefficients with speed {reference['velocity']:.4g} and "
+    title += f"area {reference['area']:.4g}" if "area" in reference else f"length {reference['length']:.4g}"
     return Table(title, ["", *names], rows)
 
 
@@ -125,5 +153,6 @@ def _held_out_table(held_out: dict[str, Figures]) -> Table:
 
 def _data_table(data: Figures) -> Table:
     rejected = {f"rejected: {cause}": count for cause, count in data["rejected"].items()}
-    counts = {"frames": data["frames"], "vectors read": data["vectors"], **rejected, "used": data["used"]}
+    averaged = {"snapshots averaged": data["snapshots"]} if data.get("snapshots") else {}
+    counts = {**averaged, "frames": data["frames"], "vectors read": data["vectors"], **rejected, "used": data["used"]}
     return Table("Data", ["", "count"], [[name, f"{count:,}"] for name, count in counts.items()])

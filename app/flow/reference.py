@@ -1,9 +1,8 @@
 """Where the pressure is zero. Velocities leave that open, so taps or the free stream must settle it."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Array
 from ..data import Observations
@@ -15,12 +14,16 @@ from ..physics.loads import Sample
 from ..progress import log
 from .flow import Flow
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 # Each completes the sentence "The pressure has ...".
 DESCRIPTIONS = {
     "mean": "zero mean over the fluid in the measured area, at each instant",
     "free-stream": "its zero in the free stream, from the total head where the flow is irrotational",
     "taps": "the same zero as the pressure taps",
 }
+KINDS = {description: kind for kind, description in DESCRIPTIONS.items()}
 TITLES = {"mean": "the window's mean", "free-stream": "the free stream", "taps": "the taps' zero"}
 PROBES = 20_000
 IRROTATIONAL = 0.1  # vorticity, in speeds of the stream over the flow's length across it
@@ -37,8 +40,9 @@ class Level(NamedTuple):
 
 def reference_level(flow: Flow, sample: Sample, times: Array, taps: Observations | None) -> Level:
     if taps is not None:
-        offsets = pd.Series(taps["p"] - sample(taps.points)["p"]).groupby(times_of(taps.points)).median()
-        return Level("taps", np.interp(times, offsets.index, offsets, period=flow.space.period))
+        frames = np.split(taps["p"] - sample(taps.points)["p"], taps.frame_starts[1:-1])
+        offsets = [np.median(frame) for frame in frames]  # a blocked tap should not shift the whole field
+        return Level("taps", np.interp(times, taps.times, offsets, period=flow.space.period))
     wanted = flow.settings.pressure.reference
     if wanted != "mean" and not flow.space.clock and flow.observations.stream.any():
         if (head := _free_stream_head(flow, sample)) is not None:
@@ -90,8 +94,10 @@ def usable_taps(flow: Flow, taps: Observations) -> Observations:
     return taps.select(~lost)
 
 
-def compare_taps(flow: Flow, sample: Sample, taps: Observations) -> pd.DataFrame:
+def compare_taps(flow: Flow, sample: Sample, taps: Observations) -> "pd.DataFrame":
     """Each tap's reading beside the model's pressure there."""
+    import pandas as pd
+
     table = pd.DataFrame(taps.points, columns=flow.space.coordinates)
     table = table.assign(p_tap=taps["p"], p=sample(taps.points)["p"])
     return table.assign(cp_tap=table["p_tap"] / flow.dynamic_pressure, cp=table["p"] / flow.dynamic_pressure)

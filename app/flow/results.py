@@ -20,8 +20,8 @@ from .evidence import gather_evidence
 from .flow import Flow
 from .forces import force_results
 from .points import measured_vorticity
+from .reference import KINDS, compare_taps
 
-PRESSURE_REFERENCE = "zero mean over the fluid in the measured area, at each instant"
 SCATTERED_NODES = (10_000, 100_000)  # the fewest and the most of the grid that scattered data is put on
 DRAWN_POINTS, COMPARED_POINTS = 40_000, 20_000
 # CF's standard names for velocity and pressure each name a medium, air or sea water, so none applies.
@@ -32,6 +32,12 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
     "u": {"long_name": "velocity along x", "units": "m s-1"},
     "v": {"long_name": "velocity along y", "units": "m s-1"},
     "p": {"long_name": "pressure", "units": "Pa"},
+    "cp": {"long_name": "pressure coefficient"},
+    "w": {"long_name": "swirl velocity", "units": "m s-1"},
+    **{
+        name: {"long_name": f"covariance of {name[0]} and {name[1]}", "units": "m2 s-2"}
+        for name in ("uu", "vv", "uv", "ww")
+    },
     "vorticity": {"long_name": "vorticity, dv/dx - du/dy", "units": "s-1"},
     "p_spread": {"long_name": "standard deviation of the pressure over seeds", "units": "Pa"},
     "supported": {
@@ -44,13 +50,21 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
 UNSTATED_UNITS = {"units": "1", "comment": "in the units of the input, which stated none"}
 
 
-def flow_results(flow: Flow, samples: Sequence[Sample], truth: Observations | None) -> Results:
+def flow_results(flow: Flow, samples: Sequence[Sample], truth: Observations | None, taps: Observations | None, reference: str) -> Results:
     """The first of `samples` is the run's own model, and the others differ from it in their seed."""
     results = force_results(flow, samples) if flow.walls else Results()
     metrics = results.metrics
     metrics["evidence"], maps = gather_evidence(flow, samples[0])
-    metrics["pressure_reference"] = PRESSURE_REFERENCE
-    metrics["reference"] = flow.settings.reference.model_dump()
+    metrics["reference"] = flow.settings.reference.model_dump(exclude_none=True)
+    if taps is not None:
+        table = results.tables["taps"] = compare_taps(flow, samples[0], taps)
+        metrics["taps"] = {
+            "count": np.diff(taps.frame_starts).max(),
+            "rms_cp": np.sqrt(np.mean((table["cp"] - table["cp_tap"]) ** 2)),
+        }
+    if len(surface := results.tables.get("surface", ())):
+        surface["reference"] = KINDS[reference]
+        metrics["evidence"]["cp_range"] = [surface["cp"].min(), surface["cp"].max()]
     if len(samples) > 1:
         points = flow.domain.draw(COMPARED_POINTS, np.random.default_rng(0))
         pressures = np.array([sample(points)["p"] for sample in samples])
@@ -60,7 +74,7 @@ def flow_results(flow: Flow, samples: Sequence[Sample], truth: Observations | No
         truth = truth.select(~inside_any(flow.walls, truth.points))
         metrics["accuracy"] = _accuracy(samples, truth)
     results.arrays["maps"] = maps | _snapshot(flow, samples[0], flow.observations if truth is None else truth)
-    results.fields = _field_series(flow, samples)
+    results.fields = _field_series(flow, samples, reference)
     return results
 
 
@@ -97,7 +111,7 @@ def masked_fields(flow: Flow, points: Array, fields: dict[str, Array]) -> dict[s
     return masked | {"supported": (flow.observations.sampling.supports(points) & ~solid).astype(np.int8)}
 
 
-def _field_series(flow: Flow, samples: Sequence[Sample]) -> FieldSeries:
+def _field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> FieldSeries:
     """The fields on the data's own grid, or for scattered data on an even one of about its resolution."""
     data, region = flow.observations, flow.region
     if grid := data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)])):
@@ -111,6 +125,8 @@ def _field_series(flow: Flow, samples: Sequence[Sample]) -> FieldSeries:
         own, *others = (sample(points) for sample in samples)
         fields = {name: own[name] for name in flow.equations.fields}
         fields["vorticity"] = vorticity(flow.equations.velocity_gradient(own))
+        if not flow.space.clock:
+            fields["cp"] = own["p"] / flow.dynamic_pressure
         if others:
             fields["p_spread"] = np.std([each["p"] for each in (own, *others)], axis=0, ddof=1)
         return masked_fields(flow, points, fields)
@@ -124,7 +140,7 @@ def _field_series(flow: Flow, samples: Sequence[Sample]) -> FieldSeries:
         "Conventions": "CF-1.11",
         "title": "Velocity and pressure reconstructed from velocity data",
         "source": f"Wakelens {__version__}",
-        "pressure_reference": PRESSURE_REFERENCE,
+        "pressure_reference": reference,
         "density": flow.settings.fluid.density,
     }
     named = dict(zip(flow.space.coordinates, [flow.frame_times, *axes], strict=True))

@@ -141,6 +141,17 @@ class FlowSettings(RunSettings):
         assert self.reference.length and self.reference.velocity
         return self.reference.length, self.reference.velocity
 
+    @property
+    def dynamic_pressure(self) -> float:
+        return self.fluid.density * self.reference_scales[1] ** 2 / 2
+
+    @property
+    def load_units(self) -> dict[str, float]:
+        """A load's coefficient is the load over its unit."""
+        length, speed = self.reference_scales
+        force = self.dynamic_pressure * (self.reference.area or length)
+        return {"fx": force, "fy": force, "moment": force * length, "power": force * speed}
+
     def equations(self, observations: Observations, length: float = 1.0, speed: float = 1.0) -> Equations:
         """The equations that suit these vectors."""
         names, axis = observations.names, self.data.symmetry_axis

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.patches import Polygon
 
 from ..arrays import Array
 from ..data import Observations
@@ -43,14 +44,13 @@ def draw_vectors(assessment: Assessment, walls: Sequence[Wall], path: Path) -> N
         span = data.sampling.around(data.times[index], POOLED)
         shown, time = data.select(span), data.times[index]
         _draw_frame(axes, shown, assessment.outliers[span], colours)
+        if not all(wall.closed for wall in walls):  # a wall may run on far beyond the view
+            axes.margins(0.08)
+            axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
         for wall in walls:
-            axes.fill(
-                *wall.surface(time, 200).places.T,
-                facecolor="#00000018",
-                edgecolor="#CC0077",
-                linewidth=1.4,
-                label="body",
-            )
+            line = Polygon(wall.silhouette(time), closed=wall.closed, fill=wall.closed, label="body" if wall.closed else "wall")
+            axes.add_patch(line).set(facecolor="#00000018", edgecolor="#CC0077", linewidth=1.4)
+        axes.autoscale_view()
         clock = "frame" if "frame_interval" in missing_settings(data) else "t ="
         first, last = (format_time(t, time_step(data.times)) for t in shown.times[[0, -1]])
         until = f" to {last}" if len(shown.times) > 1 else ""

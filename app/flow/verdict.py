@@ -12,12 +12,13 @@ MISFIT_LIMITS = (0.025, 0.08)
 RESIDUAL_LIMITS = (0.10, 0.25)
 HELD_OUT_LIMITS = (0.10, 0.25)
 LOAD_LIMITS = (0.10, 0.25)
+TAP_LIMITS = (0.05, 0.15)
 UNCOVERED_LIMITS = (0.4, math.inf)
 NOISE_ALLOWANCE = 1.3  # the noise level is itself an estimate
 HIDDEN_ERROR = 0.1  # of the stress on a wall that has no vectors near it
 NEGLIGIBLE = 0.05  # of the whole force, or of the acceleration
 # Faults of the data that no training mends, the gravest first.
-DATA_FAULTS = ("time_scale", "viscosity", "divergence", "dimensions", "body", "holes", "time_resolution")
+DATA_FAULTS = ("time_scale", "viscosity", "divergence", "dimensions", "stresses", "phases", "body", "holes", "time_resolution")
 LOAD_TITLES = {"fx": "Force along x", "fy": "Force along y", "moment": "Moment", "power": "Power"}
 
 
@@ -55,6 +56,22 @@ def _data_reasons(checks: list[Figures], evidence: Evidence) -> Iterator[Reason]
             yield Reason(name, level, check["message"], level)
 
 
+def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
+    """What is missing from a turbulent mean or a slice, and how well the taps agree."""
+    evidence = metrics["evidence"]
+    for check in metrics["data"]["checks"]:
+        if (check["name"], check["level"]) == ("out_of_plane", "warning"):
+            yield Reason("Out of plane", "unreliable", check["message"], "unreliable")
+    if evidence.get("may_be_turbulent"):
+        text = "The data has no Reynolds stresses. If this is a turbulent mean, the pressure lacks their part."
+        yield untested("Reynolds stresses", text, not number(evidence["residual"]) < RESIDUAL_LIMITS[0] / 2)
+    if (taps := metrics.get("taps")) and taps["count"] > 2:
+        low, high = map(number, evidence["cp_range"])
+        share = number(taps["rms_cp"]) / (high - low)
+        text = f"Cp differs from the taps' by {number(taps['rms_cp']):.2g}, which is {share:.1%} of its range."
+        yield judged("Taps", share, TAP_LIMITS, text)
+
+
 def _time_scale(check: Figures, evidence: Evidence) -> Reason:
     """The trained model may confirm a time scale that the check of the vectors could not."""
     unsteady, rotational = number(evidence["unsteadiness"]), number(evidence["vorticity_change"])
@@ -88,8 +105,16 @@ def _mark(component: Figures, statistic: str) -> str:
 
 
 def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
+    if forces["unresolved"]:
+        text = f"The boundary layer is not resolved: {forces['unresolved']}. The loads are the pressure's alone."
+        yield untested("Friction", text, bool(forces["in_view"]))
+    if forces["outline_coverage"] is not None:
+        text = f"{forces['outline_coverage']:.0%} of the wall in view has vectors near it."
+        yield judged("Data near the wall", 1 - forces["outline_coverage"], UNCOVERED_LIMITS, text)
     if not forces["in_view"]:
-        yield untested("Loads", "No body is ever wholly in view and clear of the others.", True)
+        if forces["left_out"]:
+            text = "No body is ever wholly in view and clear of the others, so there are only partial loads."
+            yield untested("Loads", text, not forces["partial"])
         return
     if forces["left_out"]:
         numbers = ", ".join(map(str, forces["left_out"]))
@@ -102,14 +127,6 @@ def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
     if forces["period"] and not forces["periods"]:
         text = "The record is shorter than a period of the motion, so the means are not those of a cycle."
         yield Reason("Means", "caution", text, "good")
-    if forces["unresolved"]:
-        text = (
-            f"The boundary layer is not resolved: {forces['unresolved']}. The loads are the pressure's alone."
-        )
-        yield untested("Friction", text, True)
-    coverage = number(forces["outline_coverage"])
-    text = f"{coverage:.0%} of the outline has vectors near it."
-    yield judged("Data near the wall", 1 - coverage, UNCOVERED_LIMITS, text)
 
     components = forces["components"]
     sizes = {name: number(components[name]["rms"]) for name in ("fx", "fy", "moment")}
@@ -145,16 +162,18 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
     faults = {check["name"] for check in metrics["data"]["checks"] if check["level"] == "warning"}
     in_fields = failed & {"Fit to the data", "Momentum balance", "Unseen vectors"}
     in_loads = failed & set(LOAD_TITLES.values())
+    if "out_of_plane" in faults:
+        return "This is a slice of a 3-D flow, whose pressure no planar method can give: measure a volume."
     if fault := next((name for name in DATA_FAULTS if name in faults), None):
         return f"Mend the data first, as its check of the {fault.replace('_', ' ')} says; training cannot."
+    if evidence.get("may_be_turbulent") and number(evidence["residual"]) > RESIDUAL_LIMITS[0] / 2:
+        return "The Reynolds stresses are missing: export uu, vv and uv, or give snapshots with data.average."
     if not in_fields and not in_loads:
-        return None
+        return "Check the taps' places, units and zero, and fluid.density." if "Taps" in failed else None
     if "Fit to the data" in failed and usual["physics_weight_ratio"] > 3:
         return "The physics weight holds the model back from the data: lower training.physics_weight."
     if advice := too_few_steps(metrics["training"]["steps"], usual["steps"]):
         return advice
-    if in_fields and "out_of_plane" in faults:
-        return "The flow crosses the measured plane, and a planar model cannot balance that."
     if in_fields and number(evidence["viscous_share"]) > 0.5:
         return "Viscosity rules this flow as it is declared: check that fluid.viscosity is kinematic."
     if "forces" in metrics and metrics["forces"]["unresolved"]:
@@ -177,7 +196,7 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
 
 def judge_flow(metrics: Metrics) -> Judgement:
     evidence, marks = metrics["evidence"], {}
-    reasons = [*_field_reasons(evidence), *_data_reasons(metrics["data"]["checks"], evidence)]
+    reasons = [*_field_reasons(evidence), *_data_reasons(metrics["data"]["checks"], evidence), *_experiment_reasons(metrics)]
     if forces := metrics.get("forces"):
         # A load is no better than the fields that it comes from.
         fields = worst(*(reason.counts for reason in reasons))

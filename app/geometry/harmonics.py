@@ -14,6 +14,7 @@ import numpy as np
 from ..arrays import Array
 from .shapes import Contour, Outline
 
+K: dict = {}
 WALL_POINTS = 600
 MOST_POLES = 48
 POLE_SPACING = 0.7  # of the depth: the fit ripples along the wall as exp(-2 pi depth / spacing)
@@ -67,7 +68,7 @@ def fit_harmonics(contour: Contour, length: float) -> Harmonics:
 
 def fit_distance(outline: Outline, distance: Callable[[Array], Array]) -> Harmonics:
     """Fits the same sum to twice the `distance` from an open wall of unit length, most closely near it."""
-    poles, cores, scales = _medial_poles(outline.points, outline.normals, DEEPEST_BEHIND_WALL)
+    poles, cores, scales = _medial_poles(outline.points, outline.normals, DEEPEST_BEHIND_WALL, K.get("sh", 1))
     above = [outline.points[::4] + height * outline.normals[::4] for height in HEIGHTS]
     around = np.random.default_rng(0).normal(outline.points.mean(axis=0), 0.5, (WALL_POINTS, 2))
     places = np.vstack([outline.points, *above, around])
@@ -78,10 +79,17 @@ def fit_distance(outline: Outline, distance: Callable[[Array], Array]) -> Harmon
     ridge = np.eye(design.shape[1])[:-1]
     right = np.vstack([2 * heights * weights, np.zeros((len(ridge), 1))])
     solution = np.linalg.lstsq(np.vstack([design, ridge]), right)[0]
+    if K.get("nf"):
+        design = np.column_stack([pole_basis(outline.points, poles, cores) * scales, np.ones(len(outline.points))])
+        departure = outline.normals - outline.normals.mean(axis=0)
+        departure /= max(np.abs(departure).max(), 0.05)
+        ridge = np.diag(np.r_[np.full(len(poles), 1.0), np.full(2 * len(poles), 0.03), 0])
+        turning = np.linalg.lstsq(np.vstack([design, ridge]), np.vstack([departure, np.zeros((len(ridge), 2))]))[0]
+        solution = np.hstack([solution, turning])
     return Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])
 
 
-def _medial_poles(wall: Array, normals: Array, deepest: float = np.inf) -> tuple[Array, Array, Array]:
+def _medial_poles(wall: Array, normals: Array, deepest: float = np.inf, share: float = 1.0) -> tuple[Array, Array, Array]:
     """Poles at the centres of inscribed circles, spaced in proportion to their radii.
 
     With them come their cores, and the factors that make the columns of their basis alike in size.
@@ -89,7 +97,7 @@ def _medial_poles(wall: Array, normals: Array, deepest: float = np.inf) -> tuple
     chords = wall[:, None] - wall
     inward = np.einsum("ijk,ik->ij", chords, normals)
     radii = np.where(inward > 1e-7, np.sum(chords**2, axis=-1) / (2 * np.maximum(inward, 1e-7)), np.inf)
-    depths = radii.min(axis=1).clip(max=deepest)
+    depths = (share * radii.min(axis=1)).clip(max=deepest)
     centres = wall - depths[:, None] * normals
     spacing = POLE_SPACING
     while True:

@@ -56,7 +56,7 @@ class OldFolder(RunFolder):
         if "verdict" in metrics:
             metrics["verdict"] = {"advice": None, "marks": {}} | metrics["verdict"]
         if "forces" in metrics:
-            metrics["forces"] = {"periods": 0, "unresolved": None, "control_volume_mean": {}} | metrics[
+            metrics["forces"] = {"periods": 0, "unresolved": None, "partial": {}, "propulsion": {}, "in_view": float(metrics["forces"]["mean"]["fx"] is not None), "control_volume_mean": {}} | metrics[
                 "forces"
             ]
             metrics.setdefault("reference", read_toml(self.config)["reference"])
