@@ -1,5 +1,6 @@
 """The Python API. The command line is a thin layer on it."""
 
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,10 +22,14 @@ if TYPE_CHECKING:
 Location = Path | str | None
 
 
+def _named(location: Path | str) -> Path:
+    if not isinstance(location, str | PathLike):
+        raise InputError(f"expected the name of a file or folder, but got {type(location).__name__}")
+    return Path(location).expanduser()
+
+
 def _path(location: Location) -> Path | None:
-    if location is not None and not isinstance(location, str | Path):
-        raise InputError(f"expected the name of a file or folder, not a {type(location).__name__}")
-    return None if location is None else Path(location).expanduser()
+    return None if location is None else _named(location)
 
 
 def _flow_tables(
@@ -65,7 +70,7 @@ def reconstruct(
 
 
 def inspect(data: Any = None, /, config: Location | dict[str, Any] = None, **tables: Any) -> Inspection:
-    """Describes and checks velocities. The arguments are those of `reconstruct`."""
+    """Describes and checks velocities. The data, `config` and the tables are those of `reconstruct`."""
     data = _velocities(data, tables)
     file, tables = _flow_tables(config, tables)
     return Inspection(data, FlowSettings.load(file, **tables))
@@ -97,20 +102,22 @@ def solve(
 ) -> Run:
     """Solves a `Problem`, or a built-in one by name.
 
-    `training` takes the keys of the `[training]` table, and `tables` any others of the file `config`.
+    Further keywords are the keys of the `[training]` table, or that table itself as `training={...}`.
+    `tables` takes any other tables of the file `config`.
     With `resume`, a run that `out` already holds goes on under its own settings.
     """
-    if resume and out is not None and Path(out, "config.toml").exists():
+    out = _path(out)
+    if resume and out is not None and (out / "config.toml").exists():
         pipeline.resume(open_folder(out), problem=problem)
         return open_run(out)
-    settings = solve_request(
-        problem, _path(truth), _path(config), merged(tables or {}, {"training": training})
-    )
-    return Run(pipeline.start(settings, _path(out), settings.problem.label, problem=problem))
+    changes = merged(tables or {}, {"training": training.pop("training", None)})
+    settings = solve_request(problem, _path(truth), _path(config), merged(changes, {"training": training}))
+    return Run(pipeline.start(settings, out, settings.problem.label, problem=problem))
 
 
 def open_run(folder: Path | str, *, resume: bool = False) -> Run:
     """Opens a stored run of any release. With `resume`, an interrupted one is finished first."""
+    folder = _named(folder)
     if resume:
         pipeline.resume(open_folder(folder))
     return Run(open_folder(folder))
@@ -118,8 +125,9 @@ def open_run(folder: Path | str, *, resume: bool = False) -> Run:
 
 def load_model(run: Path | str) -> "Predictor":
     """The Keras model of a run folder, or of a `.keras` file."""
-    if not Path(run).is_file():
+    run = _named(run)
+    if not run.is_file():
         return open_run(run).model
     from .runs.export import load_keras
 
-    return load_keras(Path(run))
+    return load_keras(run)

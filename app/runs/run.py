@@ -74,7 +74,9 @@ class Run:
         """The contents of `metrics.json`."""
         return self.folder.read_metrics()
 
-    metrics = property(read_metrics)
+    @property
+    def metrics(self) -> Metrics:
+        return self.read_metrics()
 
     @property
     def verdict(self) -> Verdict:
@@ -172,7 +174,7 @@ class Run:
         self.folder.require_model()
         if form not in EXPORTS:
             raise InputError(unknown_name("format", form, EXPORTS))
-        target = self.path / EXPORTS[form] if out is None else Path(out)
+        target = self.path / EXPORTS[form] if out is None else Path(out).expanduser()
         if out is not None and target.exists():
             raise InputError(f"{out} already exists and is never overwritten; give another --out")
         if form == "keras" and target.suffix != ".keras":
