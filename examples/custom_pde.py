@@ -8,7 +8,7 @@ from wakelens import Condition, Problem, Zone, solve
 THRESHOLD = 0.25
 
 
-def front(t, x):
+def front(t: np.ndarray, x: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(x / np.sqrt(2) - (0.5 - THRESHOLD) * t))
 
 
@@ -26,4 +26,6 @@ problem = Problem(
 )
 
 if __name__ == "__main__":
-    solve(problem, out=sys.argv[1] if len(sys.argv) > 1 else None, resume=True)
+    run = solve(problem, out=sys.argv[1] if len(sys.argv) > 1 else None, resume=True)
+    print(run)
+    print(f"Relative L2 error: {run.metrics['accuracy']['relative_l2']:.1e}")
