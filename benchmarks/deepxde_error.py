@@ -17,7 +17,7 @@ if __name__ == "__main__":
     folder, python, seconds, *settings = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "fields.npz")
-        command = [
+        command: list[str | Path] = [
             python,
             Path(__file__).with_name("deepxde_foil.py"),
             "train",

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from app.runs.settings import load_flow_settings
+
+from app.flow.settings import FlowSettings
 
 NOISE = 0.03  # of the root mean square speed, in each component
 OUTLIERS = 0.01  # uniform within the largest speed
@@ -23,12 +24,13 @@ def degrade(source: Path, config: Path, target: Path, shadow: float = SHADOW, se
     velocity += NOISE * np.sqrt(np.nanmean(speed**2)) * rng.normal(size=velocity.shape)
     wild = (rng.random(speed.shape) < OUTLIERS) & np.isfinite(speed)
     velocity[:, wild] = np.nanmax(speed) * rng.uniform(-1, 1, (2, wild.sum()))
-    body = load_flow_settings(config).body[0]
-    middle = body.to_world(t, -np.array(body.pivot))[:, :, None, None]
+    body = FlowSettings.load(config).body[0]
+    middle = body.to_world(t, -np.array(body.table.pivot))[:, :, None, None]
     dark = (np.abs(x - middle[:, 0]) < shadow * body.length / 2) & (y[:, None] < middle[:, 1])
     velocity[:, dark] = np.nan
     np.savez(target, t=t, y=y, x=x, u=velocity[0], v=velocity[1])
 
 
 if __name__ == "__main__":
-    degrade(*map(Path, sys.argv[1:4]))
+    source, config, target = map(Path, sys.argv[1:])
+    degrade(source, config, target)

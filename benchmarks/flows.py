@@ -35,7 +35,7 @@ JOBS = (
 )
 
 
-def flow_files(flow: str, options) -> tuple[Path, Path]:
+def flow_files(flow: str, options: argparse.Namespace) -> tuple[Path, Path]:
     """The folder of a flow's velocity, truth and forces, and its configuration."""
     if flow == "foil":
         return options.data / "foil-ale", EXAMPLES / "plunging-foil.toml"
@@ -46,7 +46,7 @@ def flow_files(flow: str, options) -> tuple[Path, Path]:
     return folder, folder / "flow.toml"
 
 
-def ten_times_longer(options) -> Path:
+def ten_times_longer(options: argparse.Namespace) -> Path:
     settings = tomllib.loads(flow_files("cylinder", options)[1].read_text())
     settings["simulation"]["duration"] *= 10
     settings["simulation"]["frames"] = 10 * (settings["simulation"]["frames"] - 1) + 1
@@ -60,8 +60,9 @@ def force_errors(run: Path, folder: Path) -> str:
     return "lift {:.2%}, drag {:.2%}".format(*errors)
 
 
-def run_job(job: str, options) -> None:
+def run_job(job: str, options: argparse.Namespace) -> None:
     run, folder, baseline = options.out / job, None, None
+    arguments: list[object]
     if job == "front-door":
         os.environ["WAKELENS_CACHE"] = str(options.out / "empty-cache")
         arguments = ["--case", 2]

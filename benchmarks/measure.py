@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -21,9 +21,10 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
-def measure(*arguments) -> Cost:
+def measure(*arguments: object, main: Path = MAIN) -> Cost:
+    """Runs the `main.py` of this checkout, or that of another."""
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, MAIN, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = psutil.Popen([sys.executable, main, *map(str, arguments)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(
@@ -35,5 +36,5 @@ def measure(*arguments) -> Cost:
     return Cost(time.perf_counter() - started, peak / 1e9)
 
 
-def metrics_of(run: Path) -> dict:
+def metrics_of(run: Path) -> dict[str, Any]:
     return json.loads((run / "metrics.json").read_text())

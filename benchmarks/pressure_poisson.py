@@ -9,19 +9,24 @@ only where it has a value, both of which favour it.
 """
 
 import sys
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from app.data.grid import Grid
-from app.runs.settings import load_flow_settings
 from scipy import ndimage, sparse
 from scipy.interpolate import CubicSpline, RegularGridInterpolator
 from scipy.sparse.linalg import splu
 
-from app.data import check_observations, read_observations, read_truth
+from app.arrays import Array
+from app.data import Observations
+from app.data.checks import check_observations
+from app.data.reading import read_observations, read_truth
+from app.data.stencils import Grid
 from app.diagnostics.accuracy import snapshot_errors
-from app.geometry import inside_any
+from app.flow.settings import FlowSettings
+from app.geometry import Wall, inside_any
 
 SPACE_SMOOTHING = (0, 0.5, 0.75, 1, 1.5, 2)  # Gaussian widths, in cells
 TIME_SMOOTHING = (0, 0.4, 0.7)  # in frames
@@ -29,9 +34,10 @@ MARGINS = (0, 1, 2, 4)  # cells round bodies and gaps that the integral avoids
 SCORED_FRAMES = 11
 
 
-def gridded(observations, bodies):
+def gridded(observations: Observations, bodies: Sequence[Wall]) -> tuple[Sequence[Array], Array, Array]:
     """Axes; velocity (2, t, y, x), rigid inside the bodies and filled in the gaps; where it was measured."""
-    grid = Grid.of(observations.points[:, 1:])
+    if (grid := Grid.of(observations.places)) is None:
+        sys.exit("the baseline needs vectors on a grid")
     t, y, x = axes = observations.times, grid.y, grid.x
     velocity = np.full((2, len(t), len(y), len(x)), np.nan)
     velocity[:, np.searchsorted(t, observations.points[:, 0]), grid.row, grid.column] = (
@@ -54,8 +60,10 @@ def gridded(observations, bodies):
     return axes, np.nan_to_num(velocity), (known | lone_gaps) & ~solid
 
 
-def pressure_gradient(axes, velocity, frames, viscosity, splines):
-    def slope(values, axis):
+def pressure_gradient(
+    axes: Sequence[Array], velocity: Array, frames: Array, viscosity: float, splines: bool
+) -> Array:
+    def slope(values: Array, axis: int) -> Array:
         along = axes[axis + 3]
         if splines:
             return CubicSpline(along, values, axis=axis)(along, 1)
@@ -67,7 +75,7 @@ def pressure_gradient(axes, velocity, frames, viscosity, splines):
     return diffusion - rate - now[0] * along_x - now[1] * along_y
 
 
-def integrator(axes, trusted):
+def integrator(axes: Sequence[Array], trusted: Array) -> Callable[[Array], Array]:
     """Least squares over the edges between nodes. Edges that touch untrusted nodes barely count."""
     _, y, x = axes
     index = np.arange(trusted.size).reshape(trusted.shape)
@@ -80,7 +88,7 @@ def integrator(axes, trusted):
     weighted = differences.T @ sparse.diags(np.where(trusted.flat[starts] & trusted.flat[ends], 1.0, 1e-3))
     factors = splu((weighted @ differences + 1e-10 * identity).tocsc())
 
-    def integrate(gradient):
+    def integrate(gradient: Array) -> Array:
         across = (gradient[0, :, 1:] + gradient[0, :, :-1]) / 2 * np.diff(x)
         up = (gradient[1, 1:] + gradient[1, :-1]) / 2 * np.diff(y)[:, None]
         return factors.solve(weighted @ np.r_[across.ravel(), up.ravel()]).reshape(trusted.shape)
@@ -88,11 +96,13 @@ def integrator(axes, trusted):
     return integrate
 
 
-def best_error(velocity_file: Path, truth_file: Path, config: Path) -> tuple[float, dict]:
+def best_error(velocity_file: Path, truth_file: Path, config: Path) -> tuple[float, dict[str, Any]]:
     """The pressure's error in per cent, as `--truth` measures it, and the settings that gave it."""
-    settings, truth = load_flow_settings(config), read_truth(truth_file)
-    fluid, bodies = settings.fluid, settings.body
-    observations = check_observations(read_observations([velocity_file]), bodies, fluid.viscosity).usable()
+    settings = FlowSettings.load(config)
+    read, bodies = read_observations(velocity_file, settings.data), settings.walls
+    fluid = settings.equations(read)
+    truth = read_truth(truth_file, read, settings.data, fluid.density)
+    observations = check_observations(read, bodies, fluid, settings.data).usable()
     axes, velocity, measured = gridded(observations, bodies)
     t, y, x = axes
     frames = np.unique(np.linspace(1, len(t) - 2, SCORED_FRAMES).round().astype(int))
@@ -117,7 +127,7 @@ def best_error(velocity_file: Path, truth_file: Path, config: Path) -> tuple[flo
                 )
             pressure, rows = np.concatenate(found), np.concatenate(targets)
             kept = np.isfinite(pressure)
-            scored = truth.points[rows[kept], 0], {"p": pressure[kept]}, {"p": truth.fields["p"][rows[kept]]}
+            scored = truth.points[rows[kept], 0], {"p": pressure[kept]}, {"p": truth["p"][rows[kept]]}
             choice = {"space": space, "time": time, "splines": splines, "margin": margin}
             trials.append((snapshot_errors(*scored)["rRMSE"]["p"], choice))
     return min(trials, key=lambda trial: trial[0])

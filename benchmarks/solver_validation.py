@@ -16,9 +16,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from app.runs.cases import FOIL
-
 from app.arrays import Array
+from app.flow.cases import FOIL
 from app.geometry import Body
 from app.physics.exact import StokesCylinder, TaylorVortex
 from app.simulation.grid import Axis, Grid
@@ -58,7 +57,7 @@ def vortex() -> Iterator[Row]:
 def stokes() -> Iterator[Row]:
     exact = StokesCylinder(viscosity=0.02, diameter=1.0, amplitude=0.01, frequency=1.0)
     surge = {"amplitude": exact.amplitude, "frequency": exact.frequency}
-    body = Body.parse({"shape": "circle", "diameter": exact.diameter, "surge": surge}, "Stokes")
+    body = Body(shape="circle", diameter=exact.diameter, surge=surge)
     errors = []
     for resolution in (24, 48):
         settings = SimulationSettings(stream=(0, 0), resolution=resolution, spin_up=3, duration=1, frames=5)

@@ -6,19 +6,19 @@ python -m benchmarks.step_time VELOCITY.npz [PYTHON_WITH_DEEPXDE]
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from app.compiler import tune_compiler
-from app.runs.assembly import assemble_flow
-from app.runs.cases import case_settings
-from app.runs.flow import Flow
-from app.runs.settings import FlowSettings
 
-from app.data import read_observations
-from app.runtime import keras
+from app.cli import set_up_process
+from app.flow.cases import case_request
+from app.runs.folder import RunFolder
+from app.runs.migration import task_of
+from app.runtime import computing, keras
+from app.training.assembly import assemble
 
 # Back end, mode of differentiation, and whether it gets the compiler option that we use.
 FASTEST = [("tensorflow", "reverse", True), ("tensorflow", "reverse", False), ("jax", "forward", False)]
@@ -27,20 +27,24 @@ ROUNDS = 3  # taken in turn, since a shared machine's speed drifts
 STEPS, STRIDE = 400, 50
 
 
+@computing()
 def our_step(velocity: Path, recipe: str = "paper") -> float:
     """Milliseconds through `fit`, drawing new batches."""
-    settings = case_settings(2, FlowSettings().changed(training={"recipe": recipe, "steps": STEPS}))
-    training = assemble_flow(Flow(settings, read_observations([velocity])))
-    times = []
+    changes = {"training": {"recipe": recipe, "steps": STEPS, "zonal_interval": 0}}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = RunFolder.create(Path(scratch), "", case_request(2, velocity, None, None, changes))
+        folder.save(task_of(folder).prepare())
+        training = assemble(task_of(folder))
+    times: list[float] = []
     clock = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda batch, logs: times.append(time.perf_counter())
     )
-    training.model.train_to(STEPS, training.make_optimizer(1.0), [clock], STRIDE)
+    training.model.train_to(STEPS, training.blueprint.optimizer(1.0), [clock], STRIDE)
     return 1000 * float(np.median(np.diff(times))) / STRIDE
 
 
 def rival_step(python: str, backend: str, mode: str, tuned: bool) -> float:
-    command = [python, Path(__file__).with_name("deepxde_foil.py"), "step", mode]
+    command: list[str | Path] = [python, Path(__file__).with_name("deepxde_foil.py"), "step", mode]
     environment = os.environ | {"DDE_BACKEND": backend} | ({} if tuned else {"XLA_FLAGS": ""})
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
@@ -50,7 +54,7 @@ def rival_step(python: str, backend: str, mode: str, tuned: bool) -> float:
 
 
 if __name__ == "__main__":
-    tune_compiler()
+    set_up_process()
     ours, theirs = [], defaultdict(list)
     for turn in range(ROUNDS):
         ours.append(our_step(Path(sys.argv[1])))
