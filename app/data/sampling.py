@@ -10,7 +10,15 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.space import places_of, times_of
-from .stencils import Grid, LocalFit, interpolate_linearly, search_tree, typical_spacing
+from .stencils import (
+    Grid,
+    LocalFit,
+    interpolate_linearly,
+    search_tree,
+    share_on_lines,
+    slopes_along_edges,
+    typical_spacing,
+)
 
 if TYPE_CHECKING:
     from .observations import Observations
@@ -20,6 +28,7 @@ POOL = 200_000  # vectors that stand for a whole record of tracks
 FEWEST_INSTANTS, MOST_OWN_TIMES = 201, 1000
 REACH = 1.5  # local spacings, or frame intervals, within which a vector supports a point
 ENOUGH_PHASES = 16  # frames that cover a cycle more closely than this leave no gap in it
+STRETCHED = 0.02  # the share of a mesh's nodes whose nearest neighbours lie on a line
 NEIGHBOUR = 4  # the distance from a vector to this neighbour is its local spacing
 
 
@@ -100,6 +109,8 @@ class Sampling(ABC):
             positions, velocity = self.positions(self.data.points[rows]), self.data.velocity[rows]
             if grid := self.grid_of(positions):
                 gradients[rows] = grid.slopes(velocity)
+            elif not self.pooled and len(positions) > 10 and share_on_lines(positions, 10) > STRETCHED:
+                gradients[rows] = slopes_along_edges(positions, velocity)
             if (unknown := np.isnan(gradients[rows, 0].sum(axis=1))).any():
                 gradients[rows][unknown] = LocalFit(positions, velocity).slopes(positions[unknown])[
                     ..., :axes

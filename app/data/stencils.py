@@ -11,7 +11,9 @@ import numpy as np
 from ..arrays import Array
 
 BATCH = 4096
+ON_A_LINE = 0.1  # the width of a group of points, over its length
 LEAST_FILL = 0.25  # of a grid's nodes
+LEAST_ADJACENT = 0.6  # of its vectors have a neighbour on the next node, along either axis
 # The lower third of the residuals comes from where the flow is smoothest, and ignores outliers.
 NOISE_QUANTILE = 1 / 3
 # With overlapping windows, noise seen at twice the stride grows by up to √5. A smooth flow grows 16-fold.
@@ -51,6 +53,29 @@ def interpolate_linearly(positions: Array, values: Array, wanted: Array) -> Arra
         return np.full((len(wanted), values.shape[1]), np.nan)
 
 
+def share_on_lines(positions: Array, count: int) -> float:
+    """This share of the points has its `count` nearest neighbours on one line, as in thin cells."""
+    around = positions[nearest(search_tree(positions), positions[:: 1 + len(positions) // 500], count)[1]]
+    sides = np.linalg.svd(around - around.mean(axis=1, keepdims=True), compute_uv=False)
+    return float(np.mean(sides[:, -1] < ON_A_LINE * sides[:, 0]))
+
+
+def slopes_along_edges(positions: Array, values: Array) -> Array:
+    """Derivatives (N, C, D) are fitted to the slopes along the edges of a triangulation.
+
+    Unlike the nearest points, the edges lead in every direction, however stretched a mesh is.
+    """
+    from scipy.spatial import Delaunay
+
+    starts, ends = Delaunay(positions - positions.mean(axis=0), qhull_options="QJ").vertex_neighbor_vertices
+    origins = np.repeat(np.arange(len(positions)), np.diff(starts))
+    edges = positions[ends] - positions[origins]
+    weighted = (edges / (edges**2).sum(axis=1, keepdims=True).clip(1e-300))[:, None]
+    directions = np.add.reduceat(edges[..., None] * weighted, starts[:-1])
+    changes = np.add.reduceat((values[ends] - values[origins])[..., None] * weighted, starts[:-1])
+    return changes @ np.linalg.pinv(directions, rcond=1e-4)
+
+
 def _deviation(residuals: Array) -> float:
     sizes = np.abs(residuals[np.isfinite(residuals)])
     if len(sizes) < 20:
@@ -73,7 +98,14 @@ class Grid:
         x, y = np.unique(xy[:, 0]), np.unique(xy[:, 1])
         if min(len(x), len(y)) < 3 or len(xy) < LEAST_FILL * len(x) * len(y):
             return None
-        return cls(x, y, np.searchsorted(y, xy[:, 1]), np.searchsorted(x, xy[:, 0]))
+        row, column = np.searchsorted(y, xy[:, 1]), np.searchsorted(x, xy[:, 0])
+        # The grids of two cameras interleave, and make one whose vectors are not on neighbouring nodes.
+        held = np.zeros((len(y), len(x)), bool)
+        held[row, column] = True
+        for nodes in (held, held.T):
+            if np.count_nonzero(nodes[1:] & nodes[:-1]) < LEAST_ADJACENT * np.count_nonzero(nodes[1:]):
+                return None
+        return cls(x, y, row, column)
 
     @property
     def steps(self) -> tuple[float, float]:

@@ -7,13 +7,12 @@ from ...geometry.space import norm
 from ...wording import format_time
 from ..findings import Finding, Level
 from ..observations import Observations
-from ..stencils import nearest, search_tree
+from ..stencils import share_on_lines
 
 FEWEST_VECTORS = 16
 LONG_GAP = 4.5  # frame intervals
 MUCH_NOISE = 0.15  # of the typical speed
 LEAST_SIGNAL = 4.5  # in pure noise, one vector in a thousand reaches 3.7 standard deviations
-ON_A_LINE = 0.1  # the width of a group of points, over its length
 MANY_ZEROS = 0.05  # more than the walls of a mesh hold
 
 
@@ -37,10 +36,7 @@ def are_profiles(observations: Observations) -> bool:
     if observations.sampling.pooled or len(places) < FEWEST_VECTORS:
         return False
     places = places / np.ptp(observations.bounds[:, 1:], axis=0)
-    count = max(6, int(np.sqrt(len(places)) / 2))
-    around = places[nearest(search_tree(places), places[:: 1 + len(places) // 200], count)[1]]
-    length, width = np.linalg.svd(around - around.mean(axis=1, keepdims=True), compute_uv=False).T
-    return bool(np.mean(width < ON_A_LINE * length) > 0.5)
+    return share_on_lines(places, max(6, int(np.sqrt(len(places)) / 2))) > 0.5
 
 
 def check_frames(observations: Observations) -> list[Finding]:

@@ -12,7 +12,8 @@ NAME = "divergence"
 WIDTHS = (1.0, 2.0, 4.0)
 FEWEST_CELLS = 30
 # Divergence over the norm of the gradient: 0.41 in a plane through isotropic turbulence, 0.71 in pure noise.
-WARNING = 0.2
+SOME, MUCH = 0.1, 0.2
+CLEAR = 50  # the gradient's mean square must be this many times the noise's for its parts to be told apart
 PROPORTIONAL = 0.95  # -∂u/∂x and ∂v/∂y correlate this well if only their scales differ
 SOME_W, MUCH_W = 0.03, 0.25  # of the speed in the plane
 
@@ -24,14 +25,14 @@ class Slopes:
         self.columns, self.width = columns, width
         self.ux, self.uy, self.vx, self.vy, self.v, self.y = columns
         self.floor = floor  # the mean square slope that noise alone would give
+        self.squares = (columns[:4] ** 2).sum(axis=0)
 
     def share(self, term: Array, noise: float = 0.0) -> float:
         """The term's size is given as a share of the gradient's, less this share of the noise."""
-        squares = self.ux**2 + self.uy**2 + self.vx**2 + self.vy**2
         # A few steep cells, at a wall or an unmasked body, must not outvote the rest.
-        weights = 1 / (squares + 4 * squares.mean() + 1e-12)
+        weights = 1 / (self.squares + 4 * self.squares.mean() + 1e-12)
         excess = max(np.average(term**2, weights=weights) - noise * self.floor, 0.0)
-        return float(np.sqrt(excess / (np.average(squares, weights=weights) + 8 * self.floor)))
+        return float(np.sqrt(excess / (np.average(self.squares, weights=weights) + 8 * self.floor)))
 
     def spreading(self, axis: float | None) -> Array:
         """What v adds to the divergence is ∂v/∂y, and about an axis also v/r, which tends to ∂v/∂y on it."""
@@ -64,13 +65,14 @@ def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Find
         return [Finding(NAME, "untested", message), *_out_of_plane(w, 0.0, symmetry_axis)]
     axis = None if symmetry_axis is None else symmetry_axis / rasters.cell
     # It is judged at the scale where it is least, since noise and thin layers add to it at fine scales.
-    slopes = min(scales, key=lambda slopes: slopes.divergence(axis))
+    clear = [slopes for slopes in scales if slopes.squares.mean() > CLEAR * slopes.floor]
+    slopes = min(clear or scales[-1:], key=lambda slopes: slopes.divergence(axis))
     ratio = slopes.divergence(axis)
     figure = f"Divergence is {ratio:.0%} of the velocity gradient"
     if mistake := _mistake(slopes, axis, rasters.cell, has_w=w > SOME_W):
         return [Finding(NAME, mistake[0], f"{figure}, and {mistake[1]}.", ratio)]
     third_dimension = _out_of_plane(w, ratio, symmetry_axis)
-    if ratio > WARNING:
+    if ratio > MUCH:
         figure += ", and no mistake in the axes explains it"
     return [Finding(NAME, "ok", f"{figure}.", ratio), *third_dimension]
 
@@ -78,10 +80,10 @@ def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Find
 def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tuple[Level, str] | None:
     """A mistake is a change to the axes that would take away most of the divergence."""
     ux, spreading, ratio = slopes.ux, slopes.spreading(axis), slopes.divergence(axis)
-    if ratio <= WARNING / 4:
+    if ratio <= SOME / 2:
         return None
     # A third component can mimic a mistake, so where one was measured only plain evidence refuses.
-    doubtful = ratio > WARNING and not has_w
+    doubtful = ratio > MUCH and not has_w
     flipped, swapped = slopes.share(ux - spreading), slopes.share(slopes.vx + slopes.uy)
     if flipped < ratio / 3 or (doubtful and flipped < ratio / 1.5):
         return "refused", (
@@ -94,7 +96,7 @@ def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tu
             f"{left:.0%} if the flow is axisymmetric about y = {place:g}; "
             "if it is, set data.symmetry_axis to the y of its axis"
         )
-    if ratio > WARNING and swapped < ratio / 3:
+    if ratio > MUCH and swapped < ratio / 3:
         fix = "check data.columns, or data.axes for a square grid"
         return "refused", f"{swapped:.0%} if u and v change places; {fix}"
     if doubtful and -ux @ spreading > PROPORTIONAL * norm(ux) * norm(spreading):
@@ -117,11 +119,9 @@ def _out_of_plane_share(observations: Observations) -> float:
 def _out_of_plane(w: float, divergence: float, symmetry_axis: float | None) -> list[Finding]:
     """Much divergence or much w shows a third dimension, and so does some of both."""
     measured = f"w is {w:.0%} of the speed in the plane"
-    if divergence <= WARNING and w <= MUCH_W and (divergence <= WARNING / 2 or w <= SOME_W):
+    if divergence <= MUCH and w <= MUCH_W and (divergence <= SOME or w <= SOME_W):
         return [Finding("out_of_plane", "ok", f"{measured}.", w)] if w else []
-    evidence = (
-        [f"divergence is {divergence:.0%} of the velocity gradient"] if divergence > WARNING / 2 else []
-    )
+    evidence = [f"divergence is {divergence:.0%} of the velocity gradient"] if divergence > SOME else []
     evidence += [measured] if w else []
     cause = (
         "This is a slice of a 3-D flow"

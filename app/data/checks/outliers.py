@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry import Wall
-from ...geometry.space import norm, times_of
+from ...geometry.space import norm, places_of, times_of
 from ..findings import Finding, grade
 from ..observations import Observations
 from ..settings import DataSettings
@@ -18,12 +18,17 @@ NOISE_ALLOWANCE = 2.0
 SPEED_ALLOWANCE = 0.05
 GROSS = 10  # thresholds; the step from a wall to the free stream stays below it
 CLEAN = 0.002  # noise, as a share of the speed, that only a simulation stays below
+LAYER = 1.5  # spacings from a wall within which a vector may follow it, and not its neighbours
+BACKFLOW = 0.3  # of the outer velocity; the reversed flow under a separated layer is slower
 BATCH = 50_000
-GOOD, DOUBTFUL, FALSE = 0, 1, 2
+# Where false vectors lie side by side, some show only once their neighbours are gone. Later passes have
+# a higher threshold, so that they do not eat into a steep layer.
+PASSES = (1.0, 1.5, 1.5)
+GOOD, HELD, DOUBTFUL, FALSE = range(4)
 
 
 def find_outliers(
-    observations: Observations, bodies: Sequence[Wall], ignored: Array, noise: float, threshold: float
+    observations: Observations, walls: Sequence[Wall], ignored: Array, noise: float, threshold: float
 ) -> Array:
     """The mask marks the vectors that disagree with their neighbours. The `ignored` ones take no part."""
     allowance = max(NOISE_ALLOWANCE * noise, SPEED_ALLOWANCE * observations.speed)
@@ -31,32 +36,39 @@ def find_outliers(
     sampling = observations.sampling
     for rows in sampling.groups():
         kept = ~ignored[rows] if ignored[rows].any() else slice(None)
-        positions, velocity = (
-            sampling.positions(observations.points[rows][kept]),
-            observations.velocity[rows][kept],
-        )
+        points, velocity = observations.points[rows][kept], observations.velocity[rows][kept]
+        positions = sampling.positions(points)
         if grid := sampling.grid_of(positions):
-            verdicts[rows][kept] = _gridded(grid, velocity, allowance, threshold)
+            found, medians = _gridded(grid, velocity, allowance, threshold)
         else:
-            verdicts[rows][kept] = _scattered(positions, velocity, allowance, threshold)
-    false, doubtful = verdicts == FALSE, verdicts == DOUBTFUL
+            found, medians = _scattered(positions, velocity, allowance, threshold)
+        if len(suspects := np.flatnonzero(found == DOUBTFUL)):
+            own, outer, t = velocity[suspects], medians[suspects], times_of(points)[suspects]
+            places, tolerance = places_of(points)[suspects], threshold * allowance
+            # A steady field may well end at fixed walls that nobody has declared.
+            held = _in_layer(own, outer, tolerance) & (not observations.space.clock)
+            for wall in walls:
+                carried, near = (
+                    wall.velocity(t, places),
+                    wall.signed_distance(t, places) < LAYER * sampling.spacing,
+                )
+                held |= near & _in_layer(own - carried, outer - carried, tolerance)
+            found[suspects[held]] = HELD
+        verdicts[rows][kept] = found
+    false = verdicts == FALSE
     # False vectors strike calm flow too, so suspects that lie only at edges and in steep layers are real.
-    # Not so in PIV, known by its noisy grid, where those are just the places in which correlation fails.
-    like_piv = noise > CLEAN * observations.speed and observations.sampling.grid is not None
-    if not like_piv and np.count_nonzero(false) <= np.count_nonzero(doubtful) / 4:
+    # Not so in PIV, known by its noisy grid or its statistics, where correlation fails in just those places.
+    noisy_grid = noise > CLEAN * observations.speed and sampling.grid is not None
+    like_piv = noisy_grid or not {"uu", "sigma_u"}.isdisjoint(observations.names)
+    if not like_piv and np.count_nonzero(false) <= np.count_nonzero(verdicts) / 5:
         return false
-    suspects = np.flatnonzero(doubtful)
-    for body in bodies:
-        doubtful[suspects[_held_by_wall(observations, suspects, body)]] = False
-    return false | doubtful
+    return verdicts >= DOUBTFUL
 
 
-def _held_by_wall(observations: Observations, rows: Array, body: Wall) -> Array:
-    """The vector nearest a wall may follow the wall and not its neighbours."""
-    t, xy = times_of(observations.points)[rows], observations.places[rows]
-    cells = body.signed_distance(t, xy) / observations.spacing
-    slip = norm(observations.velocity[rows] - body.velocity(t, xy)) / observations.speed
-    return (cells < 1) & (slip < 0.3 + cells)
+def _in_layer(own: Array, outer: Array, tolerance: float) -> Array:
+    """A vector in a boundary layer too thin to resolve lies between rest and the `outer` velocity."""
+    share = (own * outer).sum(axis=1) / (outer**2).sum(axis=1).clip(1e-300)
+    return norm(own - share.clip(-BACKFLOW, 1)[:, None] * outer) < tolerance
 
 
 def check_outliers(outliers: Array, settings: DataSettings) -> Finding:
@@ -68,7 +80,8 @@ def check_outliers(outliers: Array, settings: DataSettings) -> Finding:
     return Finding("outliers", level, message, share)
 
 
-def _gridded(grid: Grid, velocity: Array, allowance: float, threshold: float) -> Array:
+def _gridded(grid: Grid, velocity: Array, allowance: float, threshold: float) -> tuple[Array, Array]:
+    """Each vector gets a verdict, and each suspect the median of its neighbours."""
     image = np.pad(grid.image(velocity), ((0, 0), (1, 1), (1, 1)), constant_values=np.nan)
     # A vector close to two of its four neighbours cannot be an outlier, which settles nearly all cheaply.
     close_x, close_y = (
@@ -76,32 +89,36 @@ def _gridded(grid: Grid, velocity: Array, allowance: float, threshold: float) ->
     )
     close = close_x[1:-1, 1:].astype(np.int8) + close_x[1:-1, :-1] + close_y[1:, 1:-1] + close_y[:-1, 1:-1]
     suspects = np.flatnonzero(close[grid.row, grid.column] < 2)
-    rows = grid.row[suspects, None] + 1 + AROUND[:, 0]
-    columns = grid.column[suspects, None] + 1 + AROUND[:, 1]
-    around = np.moveaxis(image[:, rows, columns], 0, -1)
-    calm = norm(around.std(axis=1)) < allowance  # never beside a hole, where it is NaN
-    verdicts = np.full(len(velocity), GOOD, np.int8)
-    verdicts[suspects] = _judge(velocity[suspects], around, calm, allowance, threshold)
-    whole = (verdicts[suspects] == DOUBTFUL) & np.isfinite(around).all(axis=(1, 2))
-    stray = _off_trend(AROUND[None], around[whole], velocity[suspects[whole]], allowance, threshold)
-    verdicts[suspects[whole][stray]] = FALSE
-    return verdicts
+    verdicts, medians = np.full(len(velocity), GOOD, np.int8), np.empty_like(velocity)
+    for leniency in PASSES:
+        own, row, column = velocity[suspects], grid.row[suspects] + 1, grid.column[suspects] + 1
+        around = np.moveaxis(image[:, row[:, None] + AROUND[:, 0], column[:, None] + AROUND[:, 1]], 0, -1)
+        calm = norm(around.std(axis=1)) < allowance  # never beside a hole, where it is NaN
+        found, medians[suspects] = _judge(own, around, calm, allowance, leniency * threshold)
+        if not found.any():
+            break
+        whole = np.flatnonzero((found == DOUBTFUL) & np.isfinite(around).all(axis=(1, 2)))
+        found[whole[_off_trend(AROUND[None], around[whole], own[whole], allowance, threshold)]] = FALSE
+        verdicts[suspects], failed = found, found != GOOD
+        image[:, row[failed], column[failed]] = np.nan
+        suspects = suspects[~failed]
+    return verdicts, medians
 
 
-def _scattered(positions: Array, velocity: Array, allowance: float, threshold: float) -> Array:
-    verdicts = np.full(len(velocity), GOOD, np.int8)
+def _scattered(positions: Array, velocity: Array, allowance: float, threshold: float) -> tuple[Array, Array]:
+    verdicts, medians = np.full(len(velocity), GOOD, np.int8), np.empty_like(velocity)
     if len(velocity) > len(AROUND):
         tree = search_tree(positions)
         for start in range(0, len(velocity), BATCH):
             rows = slice(start, start + BATCH)
-            _, neighbours = nearest(tree, positions[rows], len(AROUND), skip=1)
-            verdicts[rows] = _judge(velocity[rows], velocity[neighbours], False, allowance, threshold)
+            around = velocity[nearest(tree, positions[rows], len(AROUND), skip=1)[1]]
+            verdicts[rows], medians[rows] = _judge(velocity[rows], around, False, allowance, threshold)
         if len(suspects := np.flatnonzero(verdicts == DOUBTFUL)):
             _, neighbours = nearest(tree, positions[suspects], 2 * len(AROUND), skip=1)
             offsets = positions[neighbours] - positions[suspects, None]
             stray = _off_trend(offsets, velocity[neighbours], velocity[suspects], allowance, threshold)
             verdicts[suspects[stray]] = FALSE
-    return verdicts
+    return verdicts, medians
 
 
 def _off_trend(offsets: Array, around: Array, own: Array, allowance: float, threshold: float) -> Array:
@@ -114,7 +131,9 @@ def _off_trend(offsets: Array, around: Array, own: Array, allowance: float, thre
     return enclosed & (norm(own - plane[:, 0]) > 2 * threshold * (misfit + allowance))
 
 
-def _judge(own: Array, around: Array, calm: Array | bool, allowance: float, threshold: float) -> Array:
+def _judge(
+    own: Array, around: Array, calm: Array | bool, allowance: float, threshold: float
+) -> tuple[Array, Array]:
     """`own` is (n, 2) and `around` (n, 8, 2), with NaN for neighbours that are missing."""
     count = np.isfinite(around[..., 0]).sum(axis=1)
     median = np.stack([_median(around[..., component], count) for component in (0, 1)], axis=-1)
@@ -125,7 +144,7 @@ def _judge(own: Array, around: Array, calm: Array | bool, allowance: float, thre
     alone = second_likest > threshold * (scatter / 2 + allowance)
     fails = (residual > 1) & alone & (count >= 3)
     certain = calm | (residual > GROSS)
-    return np.where(fails, np.where(certain, FALSE, DOUBTFUL), GOOD)
+    return np.where(fails, np.where(certain, FALSE, DOUBTFUL), GOOD), median
 
 
 def _median(values: Array, count: Array) -> Array:

@@ -6,7 +6,6 @@ from ...arrays import Array
 from ..findings import Finding, Level, grade
 from ..observations import Observations
 from ..quantities import PLANAR_STRESSES
-from ..stencils import LocalFit
 
 NAME = "stresses"
 FEWEST_VECTORS = 16
@@ -30,7 +29,7 @@ def check_stresses(observations: Observations, ignored: Array) -> list[Finding]:
     variance = (np.abs(uu) + np.abs(vv)) / 2
     peak = float(np.percentile(variance, 98))
     intensity = float(np.sqrt(peak)) / observations.speed
-    noise = float(np.nan_to_num(data.sampling.noise(PLANAR_STRESSES)))
+    noise = float(np.nan_to_num([data.sampling.noise([name]) for name in PLANAR_STRESSES]).max())
     allowance = NOISE_ALLOWANCE * noise + PEAK_ALLOWANCE * peak
 
     def verdict(level: Level, message: str) -> list[Finding]:
@@ -73,7 +72,7 @@ def check_stresses(observations: Observations, ignored: Array) -> list[Finding]:
     if (level := grade(intensity, *INTENSITY)) != "ok":
         return verdict(level, f"{figure}; check the stresses' unit, and that they are not RMS values.")
     if alignment < -SHEARED:
-        fix = "if the column holds -u'v', put the minus sign in its name"
+        fix = "if the column holds -u'v', put the minus sign in its name, or else check data.flip_v"
         return verdict("warning", f"{figure}, but uv has the sign of the mean shear, which is rare; {fix}.")
     if count := np.count_nonzero(negative | impossible):
         return verdict(
@@ -85,11 +84,10 @@ def check_stresses(observations: Observations, ignored: Array) -> list[Finding]:
 def _alignment_with_shear(data: Observations, energetic: Array) -> float:
     """The result is 1 if -uv has the sign of ∂u/∂y + ∂v/∂x wherever a frame is turbulent, and -1 if never."""
     (rows,) = data.sampling.some_groups(1)
-    frame, chosen = data.select(rows), np.flatnonzero(energetic[rows])
-    if min(len(frame), len(chosen)) < FEWEST_VECTORS:
+    frame, chosen = data.select(rows), energetic[rows]
+    if chosen.sum() < FEWEST_VECTORS:
         return 0.0
-    chosen, positions = chosen[:: 1 + len(chosen) // 2000], data.sampling.positions(frame.points)
-    slopes = LocalFit(positions, frame.velocity, degree=1).slopes(positions[chosen])
+    slopes = frame.sampling.gradients()[chosen]
     # Only the sign of the shear counts, so that a thin layer at a wall does not outvote the rest.
     signs, uv = np.sign(slopes[:, 0, 1] + slopes[:, 1, 0]), frame["uv"][chosen]
     return float(-uv @ signs / (np.abs(uv).sum() or 1))
