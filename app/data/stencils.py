@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.space import norm
 
 BATCH = 4096
 ON_A_LINE = 0.1  # the width of a group of points, over its length
@@ -64,16 +65,17 @@ def slopes_along_edges(positions: Array, values: Array) -> Array:
     """Derivatives (N, C, D) are fitted to the slopes along the edges of a triangulation.
 
     Unlike the nearest points, the edges lead in every direction, however stretched a mesh is.
+    Each slope counts in inverse proportion to the length of its edge.
     """
     from scipy.spatial import Delaunay
 
     starts, ends = Delaunay(positions - positions.mean(axis=0), qhull_options="QJ").vertex_neighbor_vertices
     origins = np.repeat(np.arange(len(positions)), np.diff(starts))
     edges = positions[ends] - positions[origins]
-    weighted = (edges / (edges**2).sum(axis=1, keepdims=True).clip(1e-300))[:, None]
+    weighted = (edges / (norm(edges) ** 3).clip(1e-200)[:, None])[:, None]
     directions = np.add.reduceat(edges[..., None] * weighted, starts[:-1])
     changes = np.add.reduceat((values[ends] - values[origins])[..., None] * weighted, starts[:-1])
-    return changes @ np.linalg.pinv(directions, rcond=1e-4)
+    return changes @ np.linalg.pinv(directions, rcond=1e-9)
 
 
 def _deviation(residuals: Array) -> float:

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
-from app.data import Observations
+from app.data import DataSettings, Observations
+from app.data.checks import check_observations
 from app.data.observations import Provenance
+from app.data.reading import survey_observations
+from app.physics.equations import NavierStokes
 
 
 class Flows:
@@ -50,6 +53,16 @@ class Flows:
 @pytest.fixture(scope="session")
 def flows():
     return Flows
+
+
+@pytest.fixture(scope="session")
+def assess():
+    def read_and_check(data, walls=(), **table):
+        settings = DataSettings(**table)
+        equations = NavierStokes(0, space=settings.space)
+        return check_observations(survey_observations(data, settings), walls, equations, settings)
+
+    return read_and_check
 
 
 @pytest.fixture

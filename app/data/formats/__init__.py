@@ -1,6 +1,6 @@
 """Each format has a reader, which turns a file into tables of flat, named columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,7 @@ def stream_tables(source: Any, settings: DataSettings, needed: Sequence[str]) ->
         yield table
 
 
-def _read_any_text(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+def _read_any_text(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterable[Table]:
     try:
         head = read_head(path)
     except InputError:

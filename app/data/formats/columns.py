@@ -28,6 +28,14 @@ RANKS = {name: rank for rank, name in enumerate(ROLES)}
 FACTOR = re.compile(r"^(rho|ρ|\d+)[*·x×]?|(\+|plus|[*x×]\d.*)$")
 
 
+class MissingColumns(InputError):
+    """The message advises naming the columns in the settings, which some callers must put otherwise."""
+
+    def __init__(self, message: str, roles: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.roles = roles
+
+
 def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence[str] = ()) -> dict[str, int]:
     """Each role gets its position among `labels`. Names from the settings come first.
 
@@ -63,9 +71,10 @@ def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence
         found.pop("t", None)
     if missing := [role for role in needed if role not in found]:
         listed = ", ".join(label[:40] for label in labels[:20]) or "nothing"
-        raise InputError(
+        raise MissingColumns(
             f"no column or variable for {', '.join(missing)} (found {listed}); "
-            f"add it, or name it in data.columns.{missing[0]}"
+            f"add it, or name it in data.columns.{missing[0]}",
+            missing,
         )
     return found
 

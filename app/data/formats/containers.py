@@ -29,11 +29,12 @@ def read_npz(path: Path, settings: DataSettings, needed: Sequence[str]) -> Itera
 
 def _npz_variable(archive: zipfile.ZipFile, member: str) -> Variable:
     npy, name = np.lib.format, member.removesuffix(".npy")
-    with archive.open(member) as stream:
-        first_version = npy.read_magic(stream) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
+    stream = archive.open(member)  # it stays open, since a compressed one is quick to seek only forwards
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, by_columns, dtype = read_header(stream)
+    start = stream.tell()
 
-    def load() -> Array:
+    def load(index: tuple[slice, ...] = ()) -> Array:
         if dtype.hasobject:
             raise InputError(
                 f"'{name}' is pickled, which could run code and is never loaded; save plain arrays"
@@ -41,10 +42,14 @@ def _npz_variable(archive: zipfile.ZipFile, member: str) -> Variable:
         _require_numbers(name, dtype)
         if prod(shape) * dtype.itemsize > archive.getinfo(member).file_size:
             raise InputError(f"'{name}' is cut short: it declares the shape {shape}")
-        with archive.open(member) as stream:
+        if not index:
+            stream.seek(0)
             return npy.read_array(stream, allow_pickle=False)
+        rows, size = range(shape[0])[index[0]], prod(shape[1:]) * dtype.itemsize
+        stream.seek(start + rows.start * size)
+        return np.frombuffer(stream.read(len(rows) * size), dtype).reshape(-1, *shape[1:])[:, *index[1:]]
 
-    return Variable(shape, load)
+    return Variable(shape, load, part=None if by_columns else load)
 
 
 def _require_numbers(name: str, dtype: np.dtype) -> None:

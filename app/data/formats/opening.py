@@ -16,6 +16,7 @@ MAX_VECTORS = 200_000_000
 MAX_FILES = 100_000
 MAX_FILE_BYTES = 16 * 2**30
 MAX_COLUMNS = 20_000
+BLOCK = 500_000  # vectors that are loaded at a time for an average
 
 
 def require_within(count: int, limit: int, what: str) -> None:

@@ -272,8 +272,7 @@ def _without_static(zones: list[Zone]) -> list[Zone]:
 def _number_frames(tables: list[Table]) -> list[Table]:
     """Without distinct times, a zone on the first zone's points starts a frame; others are blocks of one."""
     first = tables[0].columns
-    axes = first.keys() & {"x", "y"}
-    starts = [all(np.array_equal(table.columns[role], first[role]) for role in axes) for table in tables]
+    starts = [all(np.array_equal(table.columns[role], first[role]) for role in "xy") for table in tables]
     stamps = {float(stamp) for table in tables for stamp in table.columns.get("t", np.zeros(1))[:1]}
     if sum(starts) < 2 or len(stamps) > 1 or "frame" in first:
         return tables

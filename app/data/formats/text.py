@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
 from ..stencils import Grid
-from .columns import find_columns
+from .columns import MissingColumns, find_columns
 from .labels import role_of
 from .layout import (
     LONGEST_LINE,
@@ -25,11 +25,7 @@ from .layout import (
     to_number,
     ungrouped,
 )
-from .opening import (
-    MAX_VECTORS,
-    open_text,
-    require_within,
-)
+from .opening import BLOCK, MAX_VECTORS, open_text, require_within
 from .table import NUMBER, Dialect, Table, identify
 
 COMSOL_TIME = re.compile(rf"@.*\b(?:t|Time)=({NUMBER})")
@@ -37,7 +33,7 @@ CHUNK_CHARACTERS = 2**22
 STATUS_WORDS = {"valid": 0.0, "ok": 0.0}  # Dantec; any other word is a kind of rejection
 
 
-def read_text(path: Path, head: list[str], settings: DataSettings, needed: Sequence[str]) -> list[Table]:
+def read_text(path: Path, head: list[str], settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     layout = find_layout(head, [name for _, name in settings.columns if isinstance(name, str)])
     header = "\n".join(head[: layout.first_row])
     dialect = identify(header, "text table")
@@ -46,8 +42,9 @@ def read_text(path: Path, head: list[str], settings: DataSettings, needed: Seque
     if known and not any(map(role_of, labels or ())):  # PIVlab's line of file names has four cells too
         labels = known[0]
     if labels is None and not any(name for _, name in settings.columns):
-        rows = _load(path, layout, range(layout.width), dialect.rows(header))
-        return [_unnamed_table(rows, dialect, header)]
+        (rows,) = _blocks(path, layout, range(layout.width), dialect.rows(header))
+        yield _unnamed_table(rows, dialect, header)
+        return
     if labels is None:  # the settings number all four, or adjust OpenPIV's order
         labels = [*("" if settings.columns.x else "xyuv"), *[""] * layout.width][: layout.width]
 
@@ -56,15 +53,14 @@ def read_text(path: Path, head: list[str], settings: DataSettings, needed: Seque
         found = find_columns([labels[index] for index in indices], settings, needed)
         groups[time] = {role: indices[place] for role, place in found.items()}
     wanted = sorted({index for found in groups.values() for index in found.values()})
-    loaded = dict(zip(wanted, _load(path, layout, wanted, dialect.rows(header)).T, strict=True))
-    tables = []
-    for time, found in groups.items():
-        columns = {role: loaded[index] for role, index in found.items()}
-        if time is not None:
-            columns["t"] = np.full(len(columns["x"]), time)
-        names = {role: labels[index] or f"column {index + 1}" for role, index in found.items()}
-        tables.append(Table.of(columns, names, dialect, header))
-    return tables
+    in_blocks = settings.average and all(found.keys() & {"t", "frame"} for found in groups.values())
+    for rows in _blocks(path, layout, wanted, dialect.rows(header), BLOCK if in_blocks else inf):
+        for time, found in groups.items():
+            columns = {role: rows[:, wanted.index(index)] for role, index in found.items()}
+            if time is not None:
+                columns["t"] = np.full(len(rows), time)
+            names = {role: labels[index] or f"column {index + 1}" for role, index in found.items()}
+            yield Table.of(columns, names, dialect, header)
 
 
 def _columns_by_time(labels: list[str]) -> dict[float | None, list[int]]:
@@ -77,22 +73,29 @@ def _columns_by_time(labels: list[str]) -> dict[float | None, list[int]]:
     return {time: shared + indices for time, indices in groups.items()} or {None: shared}
 
 
-def _load(path: Path, layout: Layout, wanted: Sequence[int], declared: int | None) -> Array:
-    chunks, count = [np.empty((0, len(wanted)))], 0
+def _blocks(
+    path: Path, layout: Layout, wanted: Sequence[int], declared: int | None, size: float = inf
+) -> Iterator[Array]:
+    """The rows come in blocks of at least `size`, and then the rest."""
+    chunks, held, count = [np.empty((0, len(wanted)))], 0, 0
     for chunk in read_rows(path, layout, wanted):
+        if held >= size:
+            yield np.concatenate(chunks)
+            chunks, held = [], 0
         chunks.append(chunk)
-        count += len(chunk)
-        require_within(count, MAX_VECTORS, "rows")
+        held, count = held + len(chunk), count + len(chunk)
+        require_within(held, MAX_VECTORS, "rows")
     if declared and count < declared:
         raise InputError(f"cut short, with {count:,} of the {declared:,} rows that its header declares")
-    return np.concatenate(chunks)
+    chunks = [np.concatenate(chunks)]  # so that the rows are in memory only once while they are used
+    yield chunks[0]
 
 
 def _unnamed_table(rows: Array, dialect: Dialect, header: str) -> Table:
     """OpenPIV's order is x y u v, and then a mask or a signal-to-noise ratio, told apart by its values."""
     width = rows.shape[1]
     if width < 4 or (width > 4 and not _is_one_gridded_frame(rows)):
-        raise InputError(
+        raise MissingColumns(
             f"{width} columns without a header; add one, or number them, as in "
             "data.columns = { t = 1, x = 2, y = 3, u = 4, v = 5 }"
         )

@@ -15,14 +15,13 @@ from ..settings import DataSettings
 from .axes import TIME_FIRST, aligned, axis_sizes, name_axes
 from .columns import find_columns
 from .labels import is_mean, role_of, split_label
-from .opening import MAX_VECTORS, require_within
+from .opening import BLOCK, MAX_VECTORS, require_within
 from .table import Dialect, Table
 
 # These arrays may hold several components, as Raissi's X_star and U_star do.
 STACKED = dict.fromkeys(["x", "xy", "points", "coordinates", "coords", "positions"], "xyz") | dict.fromkeys(
     ["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw"
 )
-BLOCK = 500_000  # vectors that are loaded at a time for an average
 
 
 @dataclass(frozen=True)

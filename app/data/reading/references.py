@@ -9,6 +9,7 @@ from ...arrays import Array
 from ...errors import InputError
 from ...geometry.space import times_of
 from ..formats import read_tables
+from ..formats.columns import MissingColumns
 from ..formats.opening import naming
 from ..formats.table import Table
 from ..observations import Observations, Provenance
@@ -17,6 +18,8 @@ from ..settings import Columns, DataSettings
 from .sources import source_of
 from .timing import seconds_between
 from .units import converted, converted_unit, require_comparable, to_si
+
+TAPS_NEED = "taps need a header that names x, y and p or cp, and t if the flow is unsteady"
 
 
 def read_truth(
@@ -47,14 +50,16 @@ def read_taps(
 ) -> Observations:
     """Taps hold p, or else cp. Like bodies they are in the axes of the results, and in their own units."""
     path, source = source_of(path, "taps")
-    interval = settings.frame_interval if settings else None
-    own = DataSettings(steady=not observations.space.clock, frame_interval=interval)
+    scales = settings.model_dump(include={"frame_interval", "pixel_size"}) if settings else {}
+    own = DataSettings(steady=not observations.space.clock, length_unit="m", **scales)
     with naming(path):
-        tables = read_tables(source, own, ("x",))
-        held = set.intersection(*(set(table.columns) for table in tables))
-        names = tuple(name for name in ("p", "cp") if name in held)[:1]
-        if missing := [name for name in "xy" if name not in held] + ([] if names else ["p or cp"]):
-            raise InputError(f"no column {', '.join(missing)}; taps need x, y and p or cp, and t if unsteady")
+        try:
+            tables = read_tables(source, own, ("x", "y"))
+        except MissingColumns as error:
+            raise InputError(f"no column {', '.join(error.roles) or 'names'}; {TAPS_NEED}") from None
+        names = tuple(name for name in ("p", "cp") if all(name in table.columns for table in tables))[:1]
+        if not names:
+            raise InputError(f"no column p or cp; {TAPS_NEED}")
         taps = _reference(tables, names, observations, own, density)
     if not observations.space.clock:
         times_of(taps.points)[:] = observations.times[0]

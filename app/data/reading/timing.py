@@ -47,7 +47,8 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
         for piece in pieces:
             piece.points[:, 0] *= settings.frame_interval
     elif len(stamps) * len(files) > 1 and times_matter:
-        message = "The files hold no times; set data.frame_interval, the time from one frame to the next."
+        message = "The files hold no times; set data.frame_interval, the time from one frame to the next"
+        message += "." if settings.average else ", or for unrelated snapshots data.average = true."
         findings.append(Finding("frame_interval", "refused", message))
     return findings
 
