@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +39,8 @@ class Sampling(ABC):
     pooled: bool  # whether a group holds vectors of different times
 
     def __init__(self, observations: "Observations") -> None:
-        self.data = observations
-        self._tree: Callable[[int], Any] = lru_cache(maxsize=128)(self._build_tree)
+        # The observations hold their sampling, and a cycle of references would keep their arrays in memory.
+        self.data = copy(observations)
 
     @abstractmethod
     def groups(self) -> Iterable[slice]:
@@ -139,6 +140,10 @@ class Sampling(ABC):
 
     def _near_vectors(self, points: Array) -> Array:
         return self._near(-1, self.positions(points))
+
+    @cached_property
+    def _tree(self) -> Callable[[int], Any]:
+        return lru_cache(maxsize=128)(self._build_tree)
 
     def _build_tree(self, frame: int) -> Any:
         """The search tree of one frame, or for -1 that of all frames together."""

@@ -92,7 +92,7 @@ def test_memory_does_not_grow_with_the_snapshots(tmp_path, small_blocks, form):
     def peak(count):
         path = save(snapshots(count), form, tmp_path / str(count))
         tracemalloc.start()
-        averaged(path, remove_outliers=False)
+        averaged(path)
         highest = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return highest

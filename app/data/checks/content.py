@@ -13,6 +13,7 @@ FEWEST_VECTORS = 16
 LONG_GAP = 4.5  # frame intervals
 MUCH_NOISE = 0.15  # of the typical speed
 LEAST_SIGNAL = 4.5  # in pure noise, one vector in a thousand reaches 3.7 standard deviations
+MOST_PROFILES = 16
 MANY_ZEROS = 0.05  # more than the walls of a mesh hold
 
 
@@ -32,7 +33,9 @@ def check_coverage(observations: Observations) -> Finding:
 
 def are_profiles(observations: Observations) -> bool:
     """Profiles are a few lines of points, so far apart that most points have neighbours only on their own."""
-    places = observations.frame(0).places
+    places, grid = observations.frame(0).places, observations.sampling.grid
+    if grid and min(len(grid.x), len(grid.y)) > MOST_PROFILES:  # this spares most data a search of neighbours
+        return False
     if observations.sampling.pooled or len(places) < FEWEST_VECTORS:
         return False
     places = places / np.ptp(observations.bounds[:, 1:], axis=0)
