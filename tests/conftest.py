@@ -1,9 +1,9 @@
 import pytest
-from app.compiler import tune_compiler
 
+from app.cli import set_up_process
 from tests.support import wakelens, write_cylinder
 
-tune_compiler()
+set_up_process()
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 
+from app.flow.settings import FlowSettings
 from app.physics.exact import StokesCylinder, TaylorVortex
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +37,12 @@ def wakelens(*arguments, status=0, **options):
 
 def metrics_of(run):
     return json.loads((run / "metrics.json").read_text())
+
+
+def body_in(folder, **table):
+    """The body of a `[[body]]` table, as read from a FLOW.toml in `folder`."""
+    (folder / "flow.toml").write_text(tomli_w.dumps({"body": [table]}))
+    return FlowSettings.load(folder / "flow.toml").body[0]
 
 
 def write_flow(folder, t, x, y, fields, settings):

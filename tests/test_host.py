@@ -23,18 +23,11 @@ def settings():
     )
 
 before, floatx = settings(), keras.config.floatx()
-import app, app.runs.reporting
-from app.runs.flow_training import train_flow
-from app.runs.folder import RunFolder
-from app.runs.ingest import ingest
-from app.runs.requests import reconstruct_request
+import app
 from pathlib import Path
 
 home = Path(sys.argv[1])
-request = reconstruct_request([home / "velocity.npz"], None, home / "flow.toml", {})
-run = RunFolder.create(home / floatx, "", request)
-ingest(run)
-train_flow(run)
+run = app.reconstruct(home / "velocity.npz", home / "flow.toml", home / floatx)
 model, points = app.load_model(run.path), np.array([[0.3, 0.1, 0.2]])
 np.save(home / f"{floatx}.npy", model(points).numpy())
 np.testing.assert_allclose(model.predict(points), model(points), rtol=1e-4)
@@ -60,6 +53,7 @@ def test_floatx_changes_no_result_and_the_host_keeps_its_settings(tmp_path):
         (tmp_path / "keras.json").write_text(json.dumps({"floatx": floatx}))
         done = python(GUEST, tmp_path, KERAS_HOME=str(tmp_path))
         assert done.returncode == 0, done.stderr
+        assert done.stdout == "" and "Training" not in done.stderr  # the library only logs
     assert (tmp_path / "float16.npy").read_bytes() == (tmp_path / "float64.npy").read_bytes()
 
 
@@ -71,6 +65,6 @@ LOADED = (
 
 @pytest.mark.parametrize(("start", "environment"), [(LOADED, {}), ("", {"KERAS_BACKEND": "jax"})])
 def test_another_back_end_is_named(start, environment):
-    done = python(f"{start}\nimport app; print('imported'); app.load_model", **environment)
+    done = python(f"{start}\nimport app; print('imported'); app.SOAP", **environment)
     assert "imported" in done.stdout
     assert "needs Keras's TensorFlow back end, but this program uses 'jax'" in done.stderr

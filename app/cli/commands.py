@@ -151,13 +151,13 @@ def solve(
     """Solve a 1-D transient PDE."""
     from .. import api
 
+    tables = parse_assignments(assignments or [])
     training = {"recipe": recipe, "steps": steps, "seed": seed, "sampler": {"name": sampler}}
-    tables = _assigned(assignments or [], {"training": training})
-    terminal.show_run(api.solve(problem, out, truth=truth, config=config, tables=tables))
+    terminal.show_run(api.solve(problem, out, truth=truth, config=config, tables=tables, **training))
 
 
-def _assigned(assignments: list[str], options: dict[str, Any]) -> dict[str, Any]:
-    """The tables that `name=value` gives, under `options`. A bare name is a problem's parameter."""
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """The tables that `name=value` gives. A bare name is a problem's parameter."""
     from ..schema import merged, nested
 
     tables: dict[str, Any] = {}
@@ -172,7 +172,7 @@ def _assigned(assignments: list[str], options: dict[str, Any]) -> dict[str, Any]
         tables = merged(
             tables, nested(name.split(".") if "." in name else ["problem", "parameters", name], value)
         )
-    return merged(tables, options)
+    return tables
 
 
 @app.command()

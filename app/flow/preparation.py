@@ -77,7 +77,9 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
         "rejected": dict(source.rejected),
         "checks": checks,
     }
-    settings = _resolved(Flow(settings.changed(reference={"length": length, "velocity": velocity}), usable))
+    settings = resolved_settings(
+        Flow(settings.changed(reference={"length": length, "velocity": velocity}), usable)
+    )
     return Results({"data": description}, arrays | {"observations": usable.stored()}, settings=settings)
 
 
@@ -99,10 +101,10 @@ def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
     return int(steps), float(f"{np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS):.2g}")
 
 
-def _resolved(flow: Flow) -> FlowSettings:
+def resolved_settings(flow: Flow) -> FlowSettings:
     """The flow's settings with nothing left to be derived."""
     settings, training = flow.settings, flow.settings.training
-    windows = training.windows or _window_count(flow)
+    windows = training.windows or window_count(flow)
     usual_steps, usual_weight = usual_budget(flow, windows)
     steps = training.steps or usual_steps
     derived = {
@@ -122,7 +124,7 @@ def _resolved(flow: Flow) -> FlowSettings:
     )
 
 
-def _window_count(flow: Flow) -> int:
+def window_count(flow: Flow) -> int:
     data = flow.observations
     affordable = min(len(data.times) // FEWEST_FRAMES, len(data) // FEWEST_VECTORS)
     if not flow.space.clock or affordable < 2:

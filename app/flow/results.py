@@ -60,7 +60,7 @@ def flow_results(flow: Flow, samples: Sequence[Sample], truth: Observations | No
         truth = truth.select(~inside_any(flow.walls, truth.points))
         metrics["accuracy"] = _accuracy(samples, truth)
     results.arrays["maps"] = maps | _snapshot(flow, samples[0], flow.observations if truth is None else truth)
-    results.fields = _field_series(flow, samples)
+    results.fields = field_series(flow, samples)
     return results
 
 
@@ -97,7 +97,7 @@ def masked_fields(flow: Flow, points: Array, fields: dict[str, Array]) -> dict[s
     return masked | {"supported": (flow.observations.sampling.supports(points) & ~solid).astype(np.int8)}
 
 
-def _field_series(flow: Flow, samples: Sequence[Sample]) -> FieldSeries:
+def field_series(flow: Flow, samples: Sequence[Sample]) -> FieldSeries:
     """The fields on the data's own grid, or for scattered data on an even one of about its resolution."""
     data, region = flow.observations, flow.region
     if grid := data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)])):

@@ -57,6 +57,13 @@ class FlowTraining(TrainingSettings):
     windows: Annotated[int, Field(ge=1, le=1000)] | None = None
     ensemble: Annotated[int, Field(ge=1, le=64)] = 1
 
+    @field_validator("loss", mode="before")
+    @classmethod
+    def _explain_huber(cls, loss: object) -> object:
+        if loss == "huber":
+            raise ValueError("this loss is gone: remove the key, and the default robust loss replaces it")
+        return loss
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.schedule == "trapezoid" and len(self.learning_rates) > 1:

@@ -1,7 +1,7 @@
 """A PDE as a task of the pipeline. TensorFlow loads only once the input has passed its checks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -98,7 +98,6 @@ class PdeTask(Task):
         metrics: Metrics = {
             "problem": problem.name,
             "residual": {"scaled_rms": np.sqrt(np.mean(scaled_residual**2))},
-            "usual": {"steps": RECIPES[self.settings.training.recipe]["steps"]},
         }
         if (reference := self._reference()) is not None:
             outlet_r2 = _r_squared(u[:, -1], reference.u[:, -1], np.ptp(reference.u))
@@ -122,6 +121,9 @@ class PdeTask(Task):
         if reference.error > TOLERANCE:
             log.warning(f"The reference solution is itself only accurate to about {reference.error:.0e}.")
         return reference
+
+    def results(self, model: "Predictor", members: Sequence["Predictor"]) -> Results:
+        return Results({"usual": {"steps": RECIPES[self.settings.training.recipe]["steps"]}})
 
     def judge(self, metrics: Metrics) -> Judgement:
         return decide(_reasons(metrics), partial(_likeliest_cause, metrics))

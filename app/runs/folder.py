@@ -123,7 +123,7 @@ class RunFolder:
     def table(self, name: str) -> Any:
         import pandas as pd
 
-        return pd.read_csv(self.path / f"{name}.csv", float_precision="round_trip")
+        return pd.read_csv(self.path / f"{name}.csv")
 
     def open_fields(self) -> Any:
         import xarray as xr

@@ -14,6 +14,7 @@ from ..arrays import Array
 from ..diagnostics.metrics import Metrics
 from ..errors import InputError, WakelensError
 from ..files import read_arrays, read_toml
+from ..flow.preparation import resolved_settings
 from ..flow.task import FlowTask
 from ..pde.task import PdeTask
 from ..progress import log
@@ -105,12 +106,16 @@ def upgraded(folder: RunFolder) -> RunFolder:
     if not isinstance(folder, OldFolder) or folder.model.exists():
         return folder
     if folder.checkpoints.exists():
-        log.warning(
-            f"{folder.path} was begun by an earlier release, so it trains again under today's method."
-        )
         shutil.move(folder.checkpoints, folder.path / "earlier-checkpoints")
+    log.warning(
+        f"{folder.path} was begun by an earlier release, "
+        "so it trains again from its stored vectors under today's method."
+    )
     folder.report.unlink(missing_ok=True)
-    if folder.has("observations"):
+    task = task_of(folder)
+    settings = task.settings
+    if isinstance(task, FlowTask) and folder.has("observations"):
+        settings = resolved_settings(task.flow)  # today's method derives more keys
         folder.save(Results(arrays={"observations": folder.arrays("observations")}))
-    folder.save(Results(settings=task_of(folder).settings.changed(run={"format": FORMAT})))
+    folder.save(Results(settings=settings.changed(run={"format": FORMAT})))
     return RunFolder(folder.path)

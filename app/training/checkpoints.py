@@ -16,7 +16,7 @@ from ..progress import log
 KEPT = 2
 
 
-def _variables(model: PINN, optimizer: Any) -> dict[str, Any]:
+def named_variables(model: PINN, optimizer: Any) -> dict[str, Any]:
     """Every variable that training changes, by name. Fixed points are rebuilt, not stored."""
     named = {"step": model.step} | {f"predictor/{weight.path}": weight for weight in model.trainable_weights}
     # The learning rate is left out: after a divergence it must stay as small as it has been made.
@@ -41,7 +41,7 @@ class Checkpoints:
 
     def save(self, model: PINN, optimizer: Any, notes: dict[str, Any], kept: Mapping[str, Array]) -> None:
         """`notes` are plain values, and `kept` are the arrays that callbacks have set aside."""
-        arrays = {name: variable.numpy() for name, variable in _variables(model, optimizer).items()}
+        arrays = {name: variable.numpy() for name, variable in named_variables(model, optimizer).items()}
         arrays |= {f"kept/{name}": values for name, values in kept.items()}
         path = self.folder / f"step-{model.steps_done:010d}.npz"
         write_arrays(path, arrays | {"notes": np.frombuffer(json.dumps(notes).encode(), np.uint8)})
@@ -53,7 +53,7 @@ class Checkpoints:
 
     def restore(self, model: PINN, optimizer: Any = None, skip: int = 0) -> dict[str, Any]:
         """Loads the newest sound checkpoint, less `skip`. The result is its notes, with the `kept` arrays."""
-        variables, files = _variables(model, optimizer), self._files()
+        variables, files = named_variables(model, optimizer), self._files()
         for path in files[min(skip, len(files) - 1) :]:
             try:
                 arrays = read_arrays(path)

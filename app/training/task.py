@@ -125,9 +125,9 @@ class Task(ABC):
     def finish(self, training: "Training") -> tuple["Predictor", Results]:
         """The model to store, and whatever only the state at the end of training can tell."""
 
+    @abstractmethod
     def results(self, model: "Predictor", members: Sequence["Predictor"]) -> Results:
         """All that follows from the stored model."""
-        return Results()
 
     @abstractmethod
     def judge(self, metrics: Metrics) -> Judgement:

@@ -12,6 +12,7 @@ def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("errors")
     write_vortex(folder)
     (folder / "misspelt.toml").write_text("[fluid]\nviscosty = 0.1\n")
+    (folder / "huber.toml").write_text('[training]\nloss = "huber"\n')
     (folder / "broken.toml").write_text("[fluid\n")
     (folder / "empty.csv").touch()
     (folder / "later").mkdir()
@@ -35,6 +36,7 @@ def run(home, line, status):
         ("reconstruct velocity.npz", "--viscosity"),
         ("reconstruct velocity.npz --viscosity -1", "fluid.viscosity"),
         ("reconstruct velocity.npz --config misspelt.toml", "did you mean 'viscosity'"),
+        ("reconstruct velocity.npz --config huber.toml", "remove the key"),
         ("reconstruct velocity.npz --config broken.toml", "broken.toml: not valid TOML"),
         ("reconstruct velocity.npz --config nowhere.toml", "nowhere.toml"),
         ("reconstruct velocity.npz --config flow.toml --truth empty.csv", "empty.csv"),

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
-from app.cli.inspect import inspect
 from typer.testing import CliRunner
+
+from app.cli.commands import inspect
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from app.data.support import Support
-from app.diagnostics.evidence import FRAME, PATCH, held_out_errors
 
 from app.data import Observations
 from app.diagnostics.accuracy import snapshot_errors
 from app.diagnostics.statistics import summarise, zonal_statistics
+from app.flow.evidence import held_out_errors
+from app.flow.points import FRAME, PATCH
 
 
 def test_equations_14_and_15_and_the_share_on_an_example_worked_by_hand():
@@ -26,7 +26,7 @@ def test_metrics_are_averaged_over_batches_and_not_gradients():
 def test_errors_are_averaged_by_snapshot_and_ignore_the_pressures_level():
     times = np.repeat([0.0, 1.0], 2)
     true = {"u": np.array([1.0, -1, 10, -10]), "p": np.array([1.0, 3, 5, 7])}
-    errors = snapshot_errors(times, {"u": true["u"] + 0.1, "p": true["p"] + 100 * times + 4}, true)
+    errors = snapshot_errors(times, {"u": true["u"] + 0.1, "p": true["p"] + 100 * times + 4}, true, ["p"])
     assert errors["rRMSE"] == pytest.approx({"u": 5.5, "p": 0})
     assert (errors["arRMSE"], errors["aMAE"]) == pytest.approx((2.75, 0.05))
 
@@ -51,7 +51,7 @@ def test_interpolation_is_denied_the_held_out_vectors_too():
 
 def test_support_ends_at_shadows_and_at_the_edges_of_the_record():
     observations = lattice()
-    support = Support(observations.select(np.abs(observations.points[:, 1] - 10) > 3))
+    support = observations.select(np.abs(observations.points[:, 1] - 10) > 3).sampling.supports
     asked = {
         (1.5, 3.5, 3.5): True,
         (4, 19, 0): True,

@@ -6,6 +6,7 @@ import tomli_w
 
 from app.errors import InputError
 from app.geometry import Body, inside_any, wall_distance
+from tests.support import body_in
 
 L_SHAPE = [[0, 0], [0, 2], [1, 2], [1, 1], [3, 1], [3, 0]]  # clockwise
 SHAPES = {
@@ -93,7 +94,7 @@ def test_velocity_and_acceleration_are_derivatives_of_position():
 def test_a_body_survives_a_trip_through_toml(name):
     body = Body(**SHAPES[name][0], **MOTION)
     body.outline(8)
-    assert Body(**tomllib.loads(tomli_w.dumps(body.model_dump(mode="json", exclude_none=True)))) == body
+    assert Body(**tomllib.loads(tomli_w.dumps(body.table.model_dump(mode="json", exclude_none=True)))) == body
 
 
 @pytest.mark.parametrize(
@@ -107,17 +108,17 @@ def test_a_body_survives_a_trip_through_toml(name):
 )
 def test_polygon_files_are_inlined_and_scaled_to_the_chord(tmp_path, text):
     (tmp_path / "wing.dat").write_text(text)
-    body = Body.parse({"shape": "polygon", "file": "wing.dat", "chord": 2.0}, "", {"folder": tmp_path})
+    body = body_in(tmp_path, shape="polygon", file="wing.dat", chord=2.0)
     assert body.area == pytest.approx(0.2)
     np.testing.assert_allclose(body.centroid, 0, atol=1e-12)
-    assert Body(**body.model_dump(mode="json", exclude_none=True)) == body
+    assert Body(**body.table.model_dump(mode="json", exclude_none=True)) == body
 
 
 @pytest.mark.parametrize(
     ("table", "message"),
     [
         ({"shape": "ellipse", "chord": 1}, "needs 'thickness'"),
-        ({"shape": "circle", "diameter": 1, "chord": 1}, "takes no 'chord'"),
+        ({"shape": "circle", "diameter": 1, "chord": 1}, "unknown key 'chord'"),
         ({"shape": "circle", "diameter": 1, "angle": 10}, '"10 deg"'),
         ({"shape": "circle", "diameter": 1, "pitch": {"amplitude": 5, "frequency": 1}}, "pitch.amplitude"),
         ({"shape": "circle", "diameter": 1, "heave": {"amplitude": 1, "frequency": 1, "phase": 90}}, "phase"),
@@ -126,6 +127,8 @@ def test_polygon_files_are_inlined_and_scaled_to_the_chord(tmp_path, text):
         ({"shape": "polygon", "file": "absent.dat"}, "absent.dat: No such file"),
     ],
 )
-def test_wrong_tables_are_refused(table, message):
+def test_wrong_tables_are_refused(table, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        Body.parse(table, "flow.toml")
+        Body(**table)
+    with pytest.raises(InputError, match=f"flow.toml: .*{message}"):
+        body_in(tmp_path, **table)

@@ -3,6 +3,7 @@ import pytest
 
 from app.errors import InputError
 from app.geometry import Body
+from tests.support import body_in
 
 DIAMOND = [(0.5, 0), (0, 0.1), (-0.5, 0), (0, -0.1)]
 TIMES = np.arange(7) / 4
@@ -10,7 +11,7 @@ TIMES = np.arange(7) / 4
 
 def polygon(folder, text, **keys):
     (folder / "wall.csv").write_text(text, encoding="utf-8")
-    return Body.parse({"shape": "polygon", "file": "wall.csv"} | keys, "", {"folder": folder})
+    return body_in(folder, shape="polygon", file="wall.csv", **keys)
 
 
 def rows(template, values=DIAMOND):
@@ -32,7 +33,7 @@ def rows(template, values=DIAMOND):
     ],
 )
 def test_a_polygon_reads_alike_however_it_was_saved(tmp_path, text):
-    assert polygon(tmp_path, text).vertices == tuple(DIAMOND)
+    assert polygon(tmp_path, text).table.vertices == tuple(DIAMOND)
 
 
 @pytest.mark.parametrize(
@@ -46,12 +47,12 @@ def test_a_bad_first_vertex_is_not_taken_for_a_title(tmp_path, first, cause):
 
 def test_a_polygon_in_millimetres_needs_data_with_units_or_a_chord(tmp_path):
     text = "x [mm],y [mm]\n" + rows("{},{}")
-    body = Body(**polygon(tmp_path, text).model_dump(mode="json", exclude_none=True))
+    body = Body(**polygon(tmp_path, text).table.model_dump(mode="json", exclude_none=True))
     assert body.length == pytest.approx(1e-3)
-    body.check_units(si_units=True)
+    body.check(0, 1, si_units=True)
     with pytest.raises(InputError, match="in mm, but the data has no units"):
-        body.check_units(si_units=False)
-    polygon(tmp_path, text, chord=1.0).check_units(si_units=False)
+        body.check(0, 1, si_units=False)
+    polygon(tmp_path, text, chord=1.0).check(0, 1, si_units=False)
 
 
 @pytest.mark.parametrize(
@@ -66,5 +67,5 @@ def test_a_polygon_in_millimetres_needs_data_with_units_or_a_chord(tmp_path):
 )
 def test_a_motion_keeps_its_headers_units_and_decimal_commas(tmp_path, text, name, scale):
     (tmp_path / "path.csv").write_text(text, encoding="utf-8")
-    body = Body.parse({"shape": "circle", "diameter": 1, "motion": "path.csv"}, "", {"folder": tmp_path})
-    np.testing.assert_allclose([body.motion.t, getattr(body.motion, name)], [TIMES, TIMES * scale])
+    motion = body_in(tmp_path, shape="circle", diameter=1, motion="path.csv").table.motion
+    np.testing.assert_allclose([motion.t, getattr(motion, name)], [TIMES, TIMES * scale])

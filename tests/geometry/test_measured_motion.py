@@ -3,11 +3,12 @@ import pytest
 
 from app.errors import InputError
 from app.geometry import Body
+from tests.support import body_in
 
 
 def measured(folder, header, columns, **keys):
     np.savetxt(folder / "path.csv", np.transpose(columns), delimiter=",", header=header, comments="")
-    return Body.parse({"shape": "circle", "diameter": 1, "motion": "path.csv"} | keys, "", {"folder": folder})
+    return body_in(folder, shape="circle", diameter=1, motion="path.csv", **keys)
 
 
 @pytest.mark.parametrize(("second", "metre"), [(1, 1), (1e3, 1e-3)])
@@ -19,7 +20,7 @@ def test_jitter_does_not_become_acceleration(tmp_path, jitter, tolerance, second
     body = measured(tmp_path, "t,y", [t * second, y * metre])
     exact = -((2 * np.pi / second) ** 2) * np.cos(2 * np.pi * t) * metre
     assert np.linalg.norm(body.pose(t * second, 2)[:, 1] - exact) < tolerance * np.linalg.norm(exact)
-    assert body.pace(0, 2 * second) == pytest.approx(1 / second, rel=0.05)
+    assert body.fastest_frequency(0, 2 * second) == pytest.approx(1 / second, rel=0.05)
 
 
 def test_a_wrapped_angle_at_uneven_times_turns_steadily(tmp_path):
@@ -28,14 +29,14 @@ def test_a_wrapped_angle_at_uneven_times_turns_steadily(tmp_path):
     np.testing.assert_allclose(body.pose(t, 1), np.tile([2, 0, 2 * np.pi], (200, 1)), atol=1e-8)
     np.testing.assert_allclose(body.pose(1.0), [2, 5, 2 * np.pi], atol=1e-8)
     assert body.moves
-    assert Body(**body.model_dump(mode="json", exclude_none=True)) == body
+    assert Body(**body.table.model_dump(mode="json", exclude_none=True)) == body
 
 
 def test_times_outside_the_table_are_refused(tmp_path):
     body = measured(tmp_path, "t,x", [np.arange(10), np.arange(10)])
-    body.check_covers(0, 9)
+    body.check(0, 9)
     with pytest.raises(InputError, match="covers t = 0 to 9"):
-        body.check_covers(0, 9.5)
+        body.check(0, 9.5)
 
 
 @pytest.mark.parametrize(

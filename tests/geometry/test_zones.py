@@ -52,7 +52,7 @@ def test_the_wake_lies_downstream(heading):
     assert zones.label([[0, *(1 + s * along)] for s in (0.6, 5, -5)]).tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize("bodies", [[], [FOIL], [FOIL.model_copy(update={"centre": (-20, 0)})]])
+@pytest.mark.parametrize("bodies", [[], [FOIL], [Body(FOIL.table.changed(centre=(-20, 0)))]])
 @pytest.mark.parametrize("stream", [(0, 0), (1, 0), (-1, 1)])
 def test_no_default_zone_is_empty(bodies, stream):
     zones = Zones(default_zones(bodies, (0, 1), (-4, 4), (-3, 3), stream))

@@ -5,8 +5,9 @@ import pytest
 
 from app.errors import InputError
 from app.geometry import Body, inside_any
-from app.models import BlendedModel, BodyFeatures, FieldModel, FourierFeatures, Network
+from app.models import BlendedModel, FieldModel, Network
 from app.models.expansions import ACTIVATIONS, sine_and_cosine
+from app.models.features import BodyFeatures, FourierFeatures, Scaling
 from app.physics.fields import Fields, Sum
 from app.runtime import keras, tf
 
@@ -21,7 +22,7 @@ def plain_model(activation="tanh", seed=0):
 
 def body_model(body):
     origin, unit = np.array([0.5, 0.1, 0.0]), np.array([0.7, 1.3, 1.3])
-    features = BodyFeatures.around(body, (0, 1), origin, unit)
+    features = BodyFeatures.around(body, (0, 1), Scaling(origin, unit))
     return FieldModel("txy", origin, unit, [Network("uv", (8,))], [features])
 
 

@@ -21,7 +21,7 @@ def small_pinn(zonal_interval=0, bulk_set=PointSet):
     networks = [Network("uv", (6,), name="velocity"), Network("p", (5,), name="pressure")]
     terms = [
         LossTerm("bulk", FLUID.misfit, bulk_set(POINTS, ZONES, KNOWN, 400), zonal=True),
-        LossTerm("physics", FLUID.residual, PointSet(POINTS, ZONES, None, 64), 0.1, zonal=True),
+        LossTerm("physics", FLUID.residuals, PointSet(POINTS, ZONES, None, 64), 0.1, zonal=True),
     ]
     return PINN(FieldModel("txy", [0, 0, 0], [1, 1, 1], networks), terms, 3, zonal_interval)
 
@@ -71,7 +71,7 @@ def test_a_robust_term_finds_its_scale_and_grows_linearly_beyond_it():
 
 def test_a_cauchy_term_pulls_less_on_a_point_the_further_it_is_out():
     term, residuals = (
-        CauchyTerm("physics", FLUID.residual, PointSet(POINTS[:4], ZONES)),
+        CauchyTerm("physics", FLUID.residuals, PointSet(POINTS[:4], ZONES)),
         tf.constant([[0.01], [20.0], [200.0]]),
     )
     with tf.GradientTape() as tape:

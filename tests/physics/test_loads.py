@@ -6,7 +6,7 @@ import pytest
 from app.geometry import Body, wall_distance
 from app.physics.equations import NavierStokes
 from app.physics.exact import StokesCylinder
-from app.physics.loads import balanced, combined_loads, control_volume_loads, surface_loads, surface_stresses
+from app.physics.loads import balanced, combined_loads, control_volume_loads, wall_stresses
 
 TIMES = np.array([0.1, 0.35, 0.8])
 
@@ -27,7 +27,7 @@ def sampled(fields):
 
 
 def loads_on(body, fields, fluid):
-    return surface_loads(surface_stresses(sampled(fields), body, fluid, TIMES), body, TIMES)
+    return wall_stresses(sampled(fields), body, fluid, TIMES).loads()
 
 
 def test_an_oscillating_cylinder_feels_stokes_force_by_both_methods():
@@ -43,8 +43,9 @@ def test_an_oscillating_cylinder_feels_stokes_force_by_both_methods():
     np.testing.assert_allclose(loads["power"], force * body.pose(TIMES, 1)[:, 0], rtol=2e-3)
     check = control_volume_loads(sampled(fields), body, fluid, TIMES, reach=0.5)
     np.testing.assert_allclose(
-        check, np.column_stack([force, 0 * force, 0 * force]), atol=5e-3 * np.abs(force).max()
+        check[:, :3], np.column_stack([force, 0 * force, 0 * force]), atol=5e-3 * np.abs(force).max()
     )
+    np.testing.assert_allclose(check[:, 3], loads["power"], atol=5e-3 * np.abs(loads["power"]).max())
 
 
 @pytest.mark.parametrize("flaw", [0.0, 1.0])
@@ -60,11 +61,11 @@ def test_the_wall_layers_momentum_restores_stresses_that_are_wrong_only_at_the_w
         return u + 0.02 * height * layer * y * y, v - 0.02 * height * layer * x * y, 3 * p + 3e-3 * x * layer
 
     sample, force = sampled(fields), 3 * exact.force(TIMES)
-    plain = surface_stresses(sample, body, fluid, TIMES)
-    mended = balanced(plain, sample, fluid, TIMES, 0.06, lambda rows: wall_distance([body], rows))
+    plain = wall_stresses(sample, body, fluid, TIMES)
+    mended = balanced(plain, sample, fluid, 0.06, lambda rows: wall_distance([body], rows))
     for part, whole in (("pressure", "fx_pressure"), ("shear", "fx_shear")):
         true = loads_on(body, lambda *at: np.array(exact.fields(*at)) * [[1], [1], [3]], fluid)[whole]
-        before, after = (np.abs(surface_loads(s, body, TIMES)[whole] - true).max() for s in (plain, mended))
+        before, after = (np.abs(s.loads()[whole] - true).max() for s in (plain, mended))
         assert before >= flaw * 0.1 * np.abs(force).max(), part
         assert after < 0.005 * np.abs(force).max(), part
 
@@ -78,7 +79,7 @@ def test_a_lifting_cylinder_in_a_stream_obeys_kutta_and_joukowski():
     body, fluid = Body(shape="circle", diameter=1.0), NavierStokes(1e-9)
     np.testing.assert_allclose(loads_on(body, fields, fluid)["fy_pressure"], 6.0, rtol=1e-3)
     np.testing.assert_allclose(
-        control_volume_loads(sampled(fields), body, fluid, TIMES, 0.25), [[0, 6, 0]] * 3, atol=0.02
+        control_volume_loads(sampled(fields), body, fluid, TIMES, 0.25), [[0, 6, 0, 0]] * 3, atol=0.02
     )
 
 
@@ -112,7 +113,8 @@ def test_a_cylinder_that_is_carried_and_turned_about_another_point_feels_the_exa
         return u, v, p + 5 * y
 
     check = control_volume_loads(sampled(without_gravity), body, fluid, TIMES, 0.25)
-    np.testing.assert_allclose(check, [[0, 0, -4 * np.pi * 0.1 * 0.25 * 2]] * 3, atol=0.01)
+    torque = -4 * np.pi * 0.1 * 0.25 * 2
+    np.testing.assert_allclose(check, [[0, 0, torque, 2 * torque]] * 3, atol=0.01)
 
 
 def test_buoyancy_of_two_bodies_acts_at_their_centres():

@@ -8,16 +8,16 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from app.runs.flow import Flow
-from app.runs.settings import FlowSettings
-from app.runs.study_plan import plan_study
-from app.runs.windows import window_count, window_spans
 
+from app import load_model
 from app.data import Observations
 from app.errors import InputError
 from app.files import read_arrays
-from app.runs.export import load_model
+from app.flow.flow import Flow
+from app.flow.preparation import window_count, window_spans
+from app.flow.settings import FlowSettings
 from app.runs.folder import RunFolder
+from app.runs.studies import plan_study
 from tests.support import command, metrics_of, wakelens, write_vortex
 
 
@@ -29,7 +29,7 @@ def travelling_wave(periods, noise=0.0):
 
 
 def test_a_record_is_cut_by_the_flows_own_period_whatever_the_noise():
-    assert travelling_wave(2, noise=0.05).cycle == pytest.approx(1, rel=0.05)
+    assert travelling_wave(2, noise=0.05).cycle_time == pytest.approx(1, rel=0.05)
     assert window_count(travelling_wave(2)) == 1
     assert 5 <= window_count(travelling_wave(20)) <= 9
 

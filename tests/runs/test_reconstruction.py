@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from app.runs.export import load_model
+from app import load_model
 from tests.support import CYLINDER, ROOT, metrics_of, wakelens
 
 POINTS = np.array([[0.9, 1.0, 0.2], [0.1, 0.0, 0.0], [0.3, -0.7, 0.6], [0.5, 40.0, 0.0], [1e30, 1e30, 0.0]])

@@ -3,24 +3,36 @@
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
-from app.cli.resume import resume
-from app.runs.diagnosis import diagnose_run
-from app.runs.prediction import predict_file
-from app.runs.repair import repair_models
 
+from app import load_model, open_run, reconstruct, solve
+from app.cli.commands import resume
 from app.errors import InputError
 from app.models.pinn import PINN
-from app.runs.export import load_model, saved_model_loads
+from app.runs.export import saved_model_loads
 from app.runs.folder import RunFolder
-from tests.support import ROOT, metrics_of
+from app.runs.pipeline import repair_models
+from app.runs.reporting import diagnose
+from tests.support import ROOT, metrics_of, write_vortex
 
 STORED = ROOT / "tests" / "stored"
+POINTS = {"t": [0.1, 0.5, 0.9], "x": [-0.7, 0.1, 0.6], "y": 0.3}
 
 
-def finished_copy(name, tmp_path):
-    folder = RunFolder.open(shutil.copytree(STORED / name, tmp_path / "run"))
+@pytest.fixture(scope="module")
+def flow(tmp_path_factory):
+    home = tmp_path_factory.mktemp("flow")
+    velocity, _, config, *_ = write_vortex(home, steps=100, zonal_interval=0, widths=[8], optimizer="adam")
+    return reconstruct(velocity, config, home / "run")
+
+
+@pytest.fixture(scope="module")
+def pde(tmp_path_factory):
+    return solve("diffusion", tmp_path_factory.mktemp("pde"), recipe="paper", steps=50, widths=[4])
+
+
+def finished_copy(path, tmp_path):
+    folder = open_run(shutil.copytree(path, tmp_path / "run")).folder
     folder.report.write_text("the report")
     return folder
 
@@ -31,30 +43,26 @@ def flip_a_byte(path):
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize(
-    ("name", "harm"), [("format-2-flow", flip_a_byte), ("format-1-solve", lambda path: path.unlink())]
-)
-def test_a_lost_model_is_rebuilt_without_training(name, harm, tmp_path, monkeypatch):
-    folder, points = finished_copy(name, tmp_path), STORED / name / "expected.csv"
+@pytest.mark.parametrize(("kind", "harm"), [("flow", flip_a_byte), ("pde", lambda path: path.unlink())])
+def test_a_lost_model_is_rebuilt_without_training(kind, harm, request, tmp_path, monkeypatch):
+    whole = request.getfixturevalue(kind)
+    folder = finished_copy(whole.path, tmp_path)
     harm(folder.model)
+    shutil.rmtree(folder.saved_model)
     with pytest.raises(InputError, match=f"resume {folder.path}"):
-        predict_file(folder, points, tmp_path / "predicted.csv")
+        open_run(folder.path).predict(POINTS)
     with pytest.raises(InputError, match=f"resume {folder.path}"):
-        diagnose_run(folder, None, (), 1, None)
+        diagnose(folder, None, (), 1, None)
 
     monkeypatch.delattr(PINN, "train_to")
     resume(folder.path)
-    predict_file(folder, points, tmp_path / "predicted.csv")
-    found, expected = pd.read_csv(tmp_path / "predicted.csv"), pd.read_csv(points)
-    # Far from the data, the pressure's least-squares fit magnifies another machine's rounding.
-    rows = expected["supported"] == 1 if "supported" in expected else expected.index
-    np.testing.assert_allclose(found.loc[rows], expected.loc[rows], rtol=1e-3, atol=1e-5)
+    np.testing.assert_array_equal(open_run(folder.path).predict(POINTS), whole.predict(POINTS))
     assert saved_model_loads(folder.saved_model)
-    assert metrics_of(folder.path)["verdict"] == metrics_of(STORED / name)["verdict"]
+    assert metrics_of(folder.path) == whole.metrics and folder.report.read_text() == "the report"
 
 
 def test_a_saved_model_is_rebuilt_from_the_keras_file_even_in_a_member(tmp_path):
-    folder = finished_copy("format-1-solve", tmp_path)
+    folder = finished_copy(STORED / "format-1-solve", tmp_path)
     member = RunFolder(shutil.copytree(STORED / "format-1-solve", folder.members / "seed-1"))
     resume(folder.path)
     (variables,) = member.saved_model.glob("variables/*.data-*")
@@ -65,8 +73,15 @@ def test_a_saved_model_is_rebuilt_from_the_keras_file_even_in_a_member(tmp_path)
     assert load_model(member.path).fields == ("u",)
 
 
-def test_results_are_written_again_if_the_model_must_train_again(tmp_path):
-    folder = finished_copy("format-2-flow", tmp_path)
+def test_results_are_written_again_if_the_model_must_train_again(flow, tmp_path):
+    folder = finished_copy(flow.path, tmp_path)
     folder.model.unlink()
     flip_a_byte(max(folder.checkpoints.iterdir()))
     assert not repair_models(folder) and not folder.finished
+
+
+def test_the_checkpoints_of_an_earlier_release_rebuild_no_model(tmp_path, caplog):
+    folder = finished_copy(STORED / "format-2-flow", tmp_path)
+    folder.model.unlink()
+    assert not repair_models(folder) and not folder.finished
+    assert "trains again" in caplog.text

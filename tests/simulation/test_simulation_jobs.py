@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from app.cli.simulate import simulate as simulate_command
-from app.runs.settings import load_flow_settings
 
+from app.cli.commands import simulate as simulate_command
 from app.errors import InputError
+from app.flow.settings import FlowSettings
 from app.geometry import Body, inside_any, wall_distance
 from app.physics.exact import StokesCylinder
 from app.simulation import jobs
@@ -75,14 +75,14 @@ def test_truth_matches_stokes_right_up_to_the_wall(wire):
     points = np.column_stack([truth[name] for name in "txy"])
     assert np.unique(truth["t"], return_counts=True)[1].tolist() == [1000] * 9
     u, v, p = WIRE.fields(*points.T)
-    distance = wall_distance(load_flow_settings(wire / "flow.toml").body, points)
+    distance = wall_distance(FlowSettings.load(wire / "flow.toml").body, points)
     for part in (distance > 0, distance < WIRE.diameter / 48):
         assert error((truth["u"] + 1j * truth["v"])[part], (u + 1j * v)[part]) < 0.05
         assert error(truth["p"][part], DENSITY * p[part]) < 0.05
 
 
 def test_frames_are_nan_exactly_inside_the_body(wire):
-    frames, flow = np.load(wire / "velocity.npz"), load_flow_settings(wire / "flow.toml")
+    frames, flow = np.load(wire / "velocity.npz"), FlowSettings.load(wire / "flow.toml")
     t, y, x = np.meshgrid(frames["t"], frames["y"], frames["x"], indexing="ij")
     inside = inside_any(flow.body, np.stack([t, x, y], axis=-1))
     assert frames["u"].shape == (5, 30, 40)
@@ -92,7 +92,7 @@ def test_frames_are_nan_exactly_inside_the_body(wire):
 
 
 def test_results_are_never_overwritten(wire):
-    flow = load_flow_settings(wire / "flow.toml")
+    flow = FlowSettings.load(wire / "flow.toml")
     with pytest.raises(InputError, match="exists already"):
         jobs.run_plan(flow.simulation_plan(), wire)
 
@@ -164,9 +164,9 @@ class TestCache:
         assert len(runs) == 1
 
     @pytest.mark.parametrize("name", ["truth.npz", "simulation.json"])
-    def test_damage_is_reported_and_mended(self, runs, capsys, name):
+    def test_damage_is_reported_and_mended(self, runs, caplog, name):
         file = self.fetch() / name
         whole = file.read_bytes()
         file.write_bytes(whole[:100])
         assert (self.fetch() / name).read_bytes() == whole
-        assert "damaged" in capsys.readouterr().err
+        assert "damaged" in caplog.text

@@ -16,9 +16,11 @@ from app.models import FieldModel, Network
 from app.models.loss_term import LossTerm
 from app.models.pinn import PINN
 from app.models.point_set import PointSet
-from app.runs import training as harness
 from app.runs.folder import RunFolder
 from app.runtime import keras
+from app.training.assembly import Training
+from app.training.task import Blueprint, Term
+from app.training.trainer import train
 from tests.support import command, metrics_of, wakelens, write_vortex
 
 STEPS = 4000
@@ -91,13 +93,15 @@ def test_a_run_stopped_in_every_way_ends_as_an_unbroken_one(tmp_path):
     wakelens("resume", run)
 
     ours, theirs = (read_arrays(max(folder.glob("checkpoints/*.npz"))) for folder in (run, unbroken))
+    assert ours.keys() == theirs.keys()
     for name in ours.keys() - {"notes"}:
         np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
     histories = [
         [(e.step, e.summary.SerializeToString()) for e in events(folder)] for folder in (run, unbroken)
     ]
     assert histories[0] == histories[1]
-    assert metrics_of(run)["accuracy"] == metrics_of(unbroken)["accuracy"]
+    for section in ("accuracy", "evidence", "zonal"):
+        assert metrics_of(run)[section] == metrics_of(unbroken)[section]
 
 
 def line_fit(folder, rate, seed=0):
@@ -107,9 +111,10 @@ def line_fit(folder, rate, seed=0):
         "bulk", lambda f: f.u - 3 * f.x, PointSet(points, Zones([], "tx"), batch_size=64), zonal=True
     )
     model = PINN(FieldModel("tx", [0, 0], [1, 1], [Network("u", ())]), [term], seed)
-    harness.train(
-        RunFolder(folder), harness.Training(model, lambda factor: keras.optimizers.SGD(rate * factor), 100)
-    )
+    terms = [Term("bulk", "data", term.residual, points)]
+    blueprint = Blueprint(model.predictor, terms, None, lambda factor: keras.optimizers.SGD(rate * factor))
+    run = RunFolder(folder)
+    run.save(train(Training(model, blueprint, [], 100), run.checkpoints, run.tensorboard))
     return model.trainable_weights[0].numpy()
 
 

@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from app.physics.problem import Condition, Problem
-from app.physics.problems import AdvectionDispersion, AllenCahn, Burgers, Wave
-from app.simulation.method_of_lines import NoReference, march, reference_solution
 from scipy.special import erfc, softmax
+
+from app.pde.problem import Condition, Problem
+from app.pde.problems import AdvectionDispersion, AllenCahn, Burgers, Wave
+from app.pde.reference import NoReference, march, reference_solution
 
 DECAY = Problem(
     "decay",

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from app.physics.problem import Condition, Problem, evaluate
-from app.physics.problem_scales import scales_of
-from app.physics.problems import AdvectionDispersion, Burgers, Diffusion, Wave
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import InputError
+from app.pde.problem import Condition, Problem, evaluate
+from app.pde.problems import AdvectionDispersion, Burgers, Diffusion, Wave
+from app.pde.scales import scales_of
 from app.physics.fields import Fields
 
 

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from app.physics.problems import Burgers
-from app.runs.solve_settings import load_solve_settings, parse_assignments, solve_request
-from app.runs.solve_truth import read_solution_file
 from scipy.io import savemat
 
+from app.cli.commands import parse_assignments
 from app.errors import InputError
+from app.pde.problems import Burgers
+from app.pde.settings import solve_request
+from app.pde.truth import read_solution_file
 from app.runs.folder import RunFolder
+from app.runs.migration import task_of
 
 
 def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):
@@ -24,12 +26,13 @@ def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):
     )
     changes = parse_assignments(["length=3", "training.sampler.refinement = 4", "training.activation=sin"])
     settings = solve_request("advection-dispersion", None, config, changes)
-    training, problem = settings.training, settings.stated_problem()
+    task = task_of(RunFolder.create(tmp_path / "run", "", settings))
+    training, problem = settings.training, task.problem
     assert (settings.problem.parameters["porosity"], problem.x) == (0.4, (0, 3))
     assert (training.steps, training.activation, training.widths) == (7, "sin", (50, 50, 50))
     assert (training.sampler.refinement, training.sampler.added) == (4, 150)
     assert problem.zoning().names == ["early", "rest"]
-    assert load_solve_settings(RunFolder.create(tmp_path / "run", "", settings).config) == settings
+    assert task.settings == settings
 
 
 @pytest.mark.parametrize(

@@ -3,18 +3,20 @@
 import numpy as np
 import pytest
 import xarray as xr
-from app.report.animation import animation
-from app.report.gradient_figures import gradient_figures
-from app.runs.flow import Flow
-from app.runs.requests import case_request, reconstruct_request
-from app.runs.settings import FlowSettings
-from app.terminal import console
 
+from app.cli import terminal
 from app.data import Observations
+from app.data.observations import Provenance
 from app.errors import InputError
+from app.flow.animation import animation
+from app.flow.cases import case_request, reconstruct_request
+from app.flow.flow import Flow
+from app.flow.results import field_series
+from app.flow.settings import FlowSettings
 from app.report.style import figure_style, new_figure, save_figure
-from app.runs.field_files import write_fields
+from app.report.zonal import gradient_figures
 from app.runs.folder import RunFolder
+from app.training.task import Results
 from tests.support import write_vortex
 
 CLOCK = 1_700_000_000.0
@@ -40,7 +42,7 @@ def test_a_title_is_text(title, tmp_path, capsys):
         for name, figure in gradient_figures({"bulk/u_first/a": np.arange(50.0)}, {"a": title}):
             save_figure(figure, tmp_path, name, ["svg"])
     assert "Oblique" not in (tmp_path / f"{name}.svg").read_text()  # the font of TeX's letters
-    console.print(title)
+    terminal.show(title)
     assert capsys.readouterr().out == f"{title}\n"
 
 
@@ -54,9 +56,10 @@ def test_an_axis_of_clock_times_has_a_plain_offset(tmp_path):
 @pytest.mark.parametrize("si_units", [True, False])
 def test_fields_follow_cf_and_keep_their_clock_times(si_units, tmp_path):
     points = np.mgrid[0:0.5:3j, 0:1:8j, 0:1:8j].reshape(3, -1).T + np.array([CLOCK, 0, 0])
-    flow = Flow(FlowSettings(), Observations(points, points[:, 1:], si_units=si_units))
+    flow = Flow(FlowSettings(), Observations(points, points[:, 1:], provenance=Provenance(si_units=si_units)))
     folder = RunFolder(tmp_path)
-    write_fields(folder, flow, lambda rows: dict.fromkeys(("u", "v", "p", "v_x", "u_y"), rows[:, 1]), "zero")
+    samples = [lambda rows: dict.fromkeys(flow.equations.derivatives, rows[:, 1])]
+    folder.save(Results(fields=field_series(flow, samples)))
     with xr.open_dataset(folder.fields) as fields:
         assert fields.attrs["Conventions"].startswith("CF-")
         assert fields["t"].to_numpy().tolist() == [CLOCK, CLOCK + 0.25, CLOCK + 0.5]

@@ -1,20 +1,17 @@
 """The same core on other kinds of flow, and the verdict on runs that should not be trusted."""
 
 import numpy as np
-import pandas as pd
 import pytest
-from app.runs.execute import start
-from app.runs.requests import reconstruct_request
 
+import app
 from app.errors import InputError
-from app.runs.export import load_model
-from tests.support import SMALL, VORTEX, metrics_of, write_flow, write_rotor, write_vortex
+from tests.support import SMALL, VORTEX, write_flow, write_rotor, write_vortex
 
 
 def reconstruct(arguments, **training):
     velocity, _, config, _, truth = arguments
-    settings = reconstruct_request([velocity], truth, config, {"training": {"zonal_interval": 0, **training}})
-    return start(settings, velocity.parent / "run", "test").path
+    training = {"zonal_interval": 0, **training}
+    return app.reconstruct(velocity, config, velocity.parent / "run", truth=truth, training=training)
 
 
 def test_other_units_a_shift_and_a_mirror_give_the_same_answer_converted(tmp_path):
@@ -31,9 +28,9 @@ def test_other_units_a_shift_and_a_mirror_give_the_same_answer_converted(tmp_pat
     )
     settings = {"fluid": {"viscosity": 1e3 * VORTEX.viscosity, "density": 1e-6}, "training": SMALL}
     run = reconstruct(write_flow(tmp_path, t, x, y, converted, settings), steps=3000)
-    assert metrics_of(run)["accuracy"]["rRMSE"]["p"] < 5
-    assert metrics_of(run)["verdict"]["level"] == "good"
-    core, far = load_model(run)(np.array([[0.6, 0.0, 0.1], [0.6, 1.8, 1.2]]) * scale + shift).numpy()[:, 2]
+    assert run.metrics["accuracy"]["rRMSE"]["p"] < 5
+    assert run.metrics["verdict"]["level"] == "good"
+    core, far = run.model(np.array([[0.6, 0.0, 0.1], [0.6, 1.8, 1.2]]) * scale + shift).numpy()[:, 2]
     assert core - far == pytest.approx(1e-6 * VORTEX.fields(0.6, 0.0, 0.1)[2], rel=0.05)
 
 
@@ -55,8 +52,8 @@ def test_one_frame_is_refused_unless_declared_steady_and_then_gives_kovasznays_p
     run = reconstruct(
         write_flow(tmp_path, *axes, kovasznay, settings | {"data": {"steady": True}}), steps=2000
     )
-    assert metrics_of(run)["accuracy"]["rRMSE"]["p"] < 2
-    early, late = load_model(run)(np.array([[0, 0.2, 0.1], [50.0, 0.2, 0.1]])).numpy()
+    assert run.metrics["accuracy"]["rRMSE"]["p"] < 2
+    early, late = run.model(np.array([[0, 0.2, 0.1], [50.0, 0.2, 0.1]])).numpy()
     np.testing.assert_allclose(early, late, atol=1e-6)
 
 
@@ -65,22 +62,22 @@ def test_particles_that_each_have_their_own_time_give_the_pressure(tmp_path):
     t, x, y = np.random.default_rng(0).uniform((0, -2, -1.5), (1.2, 2, 1.5), (4000, 3)).T
     u, v, _ = VORTEX.fields(t, x, y)
     np.savez(arguments[0], t=t, x=x, y=y, u=u, v=v)
-    assert metrics_of(reconstruct(arguments, steps=2000))["accuracy"]["rRMSE"]["p"] < 5
+    assert reconstruct(arguments, steps=2000).metrics["accuracy"]["rRMSE"]["p"] < 5
 
 
 def test_a_body_that_moves_by_its_own_size_gets_its_pressure_lift_torque_and_power(tmp_path):
     run = reconstruct(write_rotor(tmp_path), steps=2500)
-    assert metrics_of(run)["accuracy"]["rRMSE"]["p"] < 4
-    forces = pd.read_csv(run / "forces.csv")
+    assert run.metrics["accuracy"]["rRMSE"]["p"] < 4
+    forces = run.forces
     lift = -(np.pi**3) / 8 * np.cos(np.pi * forces["t"])  # the mass that it displaces, times its acceleration
     torque = -4 * np.pi * 0.05
     power = lift * -0.5 * np.pi * np.sin(np.pi * forces["t"]) + 4 * torque
     for column, exact, tolerance in (("fy", lift, 0.04), ("moment", torque, 0.1), ("power", power, 0.1)):
         assert np.sqrt(np.mean((forces[column] - exact) ** 2) / np.mean(exact**2)) < tolerance, column
-    assert metrics_of(run)["forces"]["periods"] == 1
+    assert run.metrics["forces"]["periods"] == 1
 
 
-def test_a_wave_whose_clock_nothing_can_test_is_not_called_good(tmp_path, capsys):
+def test_a_wave_whose_clock_nothing_can_test_is_not_called_good(tmp_path):
     def wave(t, x, y):  # with its frame interval halved
         decay, phase = 0.1 * np.exp(y), x - 2 * t
         return decay * np.cos(phase), decay * np.sin(phase), decay * np.cos(x - t)
@@ -88,15 +85,15 @@ def test_a_wave_whose_clock_nothing_can_test_is_not_called_good(tmp_path, capsys
     axes = np.linspace(0, np.pi, 21), np.linspace(0, 6, 40), np.linspace(-2, 0, 20)
     settings = {"fluid": {"viscosity": 1e-6}, "training": SMALL}
     run = reconstruct(write_flow(tmp_path, *axes, wave, settings), steps=1500)
-    verdict = metrics_of(run)["verdict"]
+    verdict = run.metrics["verdict"]
     assert {reason["name"]: reason["level"] for reason in verdict["reasons"]}["Time scale"] == "untested"
-    assert verdict["level"] == "caution" and "Time scale (untested)" in capsys.readouterr().out
+    assert verdict["level"] == "caution" and "Time scale (untested)" in repr(run)
 
 
-def test_an_under_trained_run_is_called_out(tmp_path, capsys):
+def test_an_under_trained_run_is_called_out(tmp_path):
     run = reconstruct(write_vortex(tmp_path), steps=50, pressure_correction=False)
-    assert metrics_of(run)["verdict"]["level"] == "unreliable"
-    assert "Do not trust this result." in (printed := capsys.readouterr().out) and "--steps" in printed
+    assert run.metrics["verdict"]["level"] == "unreliable"
+    assert "Do not trust this result." in (printed := repr(run)) and "--steps" in printed
 
 
 FAULTS = {
@@ -108,9 +105,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("check", FAULTS)
-def test_a_doubled_frame_interval_and_a_flipped_v_are_refused_and_if_forced_called_out(
-    check, tmp_path, capsys
-):
+def test_a_doubled_frame_interval_and_a_flipped_v_are_refused_and_if_forced_called_out(check, tmp_path):
     with pytest.raises(InputError, match="interval" if check == "time_scale" else "flip"):
         reconstruct(write_vortex(tmp_path, **FAULTS[check]))
     run = reconstruct(
@@ -118,6 +113,6 @@ def test_a_doubled_frame_interval_and_a_flipped_v_are_refused_and_if_forced_call
         steps=1500,
         pressure_correction=False,
     )
-    levels = {reason["name"]: reason["level"] for reason in metrics_of(run)["verdict"]["reasons"]}
+    levels = {reason["name"]: reason["level"] for reason in run.metrics["verdict"]["reasons"]}
     assert levels["Momentum balance"] != "good"  # the trained model shows it too, without the check
-    assert "Do not trust this result." in capsys.readouterr().out
+    assert "Do not trust this result." in repr(run)

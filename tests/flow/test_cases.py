@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from app.runs.assembly import assemble_flow
-from app.runs.cases import FOIL, case_settings
-from app.runs.flow import Flow
-from app.runs.settings import FlowSettings
-from app.runs.training import prepare_points
+import tomli_w
 
 from app.data import Observations
+from app.flow.cases import FOIL, case_request
+from app.flow.flow import Flow
+from app.flow.task import FlowTask
 from app.geometry import inside_any
+from app.training.assembly import assemble
 from tests.support import SMALL, metrics_of, wakelens
 
 
@@ -23,10 +23,10 @@ def observations():
 
 
 def assembled(case, observations, **training):
-    training = assemble_flow(
-        Flow(case_settings(case, FlowSettings().changed(training=training)), observations)
-    )
-    prepare_points(training)
+    task = FlowTask(case_request(case, None, None, None, {"training": training}), store=None)
+    task.flow = Flow(task.settings, observations)
+    training = assemble(task)
+    training.prepare_points()
     return training
 
 
@@ -61,14 +61,12 @@ def test_the_paper_recipe_is_the_papers(observations):
     shapes = [tuple(weight.shape) for weight in training.model.trainable_weights[::2]]
     assert shapes == [(3, 100), *[(100, 100)] * 9, (100, 3)]
     assert [term.points.batch_size for term in training.model.terms.values()] == [1500, 250, 250, 250, 1500]
-    optimizer = training.make_optimizer(1.0).get_config()
+    optimizer = training.blueprint.optimizer(1.0).get_config()
     assert (training.steps, optimizer["name"]) == (1_500_000, "adam")
     assert optimizer["learning_rate"]["config"]["values"] == [1e-3, 5e-4, 1e-4]
 
 
 def test_the_front_door_simulates_trains_and_prints_the_papers_tables(tmp_path, monkeypatch):
-    import tomli_w
-
     monkeypatch.setenv("WAKELENS_CACHE", str(tmp_path / "cache"))
     coarse = {
         "resolution": 24.0,

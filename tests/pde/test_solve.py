@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from app.physics.problems import Burgers
-from app.runs.solve import assemble, solve
-from app.runs.solve_settings import solve_request
-from app.runs.training import train
 
 import app
+from app import load_model, open_run, solve
 from app.errors import InputError
 from app.files import read_arrays
-from app.runs import execute
-from app.runs.export import load_model
+from app.pde.problems import Burgers
+from app.pde.settings import solve_request
 from app.runs.folder import RunFolder
+from app.runs.migration import task_of
+from app.training.assembly import assemble
+from app.training.trainer import train
 
 SMALL = {
     "steps": 30,
@@ -43,7 +43,7 @@ def run(example, tmp_path_factory):
     t, x = np.linspace(0, 20, 5), np.linspace(-5, 15, 9)
     np.savez(folder / "truth.npz", t=t, x=x, u=example["front"](t[:, None], x))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("app.runs.training.CHECKPOINT_SECONDS", 0)
+        patch.setattr("app.training.trainer.CHECKPOINT_SECONDS", 0)
         return example["solve"](example["problem"], folder / "run", truth=folder / "truth.npz", **SMALL)
 
 
@@ -52,15 +52,15 @@ def test_the_example_finds_its_travelling_front(example, run):
     np.testing.assert_allclose(
         load_model(run.path).sample(points)["u"], example["front"](*points.T), atol=1e-4
     )
-    metrics, solution = run.read_metrics(), read_arrays(run.solution)
+    metrics, solution = run.read_metrics(), run.folder.arrays("solution")
     exact = example["front"](solution["t"][:, None], solution["x"])
     error = np.linalg.norm(solution["u"] - exact) / np.linalg.norm(exact)
     assert metrics["accuracy"]["relative_l2"] == pytest.approx(error, rel=1e-3)
     assert metrics["truth"]["relative_l2"] < 1e-4
     assert set(metrics["zonal"]["physics"]) == {"start", "later"}
     assert solution["repetitions"].sum() == 100
-    assert {"solution", "points", "repetitions"} <= {file.stem for file in run.figures.glob("*.png")}
-    assert run.finished
+    assert {"solution", "points", "repetitions"} <= {file.stem for file in run.folder.figures.glob("*.png")}
+    assert run.folder.finished and run.verdict.level == "good"
 
 
 def test_a_run_resumes_exactly_but_only_with_its_script(example, run, tmp_path):
@@ -69,12 +69,13 @@ def test_a_run_resumes_exactly_but_only_with_its_script(example, run, tmp_path):
     (last := max(stopped.checkpoints.iterdir())).unlink()
     assert read_arrays(max(stopped.checkpoints.iterdir()))["step"] == 20
     with pytest.raises(InputError, match="your own script"):
-        execute.execute(stopped)
+        open_run(stopped.path, resume=True)
     with pytest.raises(InputError, match="solves 'nagumo', not 'burgers'"):
         solve(Burgers().problem(), stopped.path, resume=True)
 
-    train(stopped, assemble(stopped, example["problem"]))
-    whole, resumed = read_arrays(run.checkpoints / last.name), read_arrays(last)
+    train(assemble(task_of(stopped, problem=example["problem"])), stopped.checkpoints, stopped.tensorboard)
+    whole, resumed = read_arrays(run.folder.checkpoints / last.name), read_arrays(last)
+    assert resumed.keys() == whole.keys()
     for name in whole.keys() - {"notes"}:
         np.testing.assert_array_equal(resumed[name], whole[name], err_msg=name)
 
@@ -83,13 +84,13 @@ def test_the_paper_recipe_has_the_papers_sizes_and_learns(tmp_path):
     settings = solve_request(
         "advection-dispersion", None, None, {"training": {"recipe": "paper", "zonal_interval": 0}}
     )
-    training = assemble(RunFolder.create(tmp_path / "run", "", settings))
+    training = assemble(task_of(RunFolder.create(tmp_path / "run", "", settings)))
     model = training.model
     assert [term.points.capacity for term in model.terms.values()] == [441 + 150, 202 + 101]
     assert model.predictor.count_params() == 3 * 50 + 2 * 51 * 50 + 51
     batches = model.draw(1)
     before = model.total_loss(batches, model.residuals(batches))
-    model.train_to(100, training.make_optimizer(1))
+    model.train_to(100, training.blueprint.optimizer(1))
     assert model.total_loss(batches, model.residuals(batches)) < 0.8 * before
 
 

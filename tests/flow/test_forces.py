@@ -5,17 +5,17 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 import pytest
-from app.runs.averages import cycle_mean
-from app.runs.flow import Flow
-from app.runs.forces import write_forces
-from app.runs.settings import FlowSettings
 
-from app.data import Observations, check_observations
-from app.diagnostics.verdict import judge
+from app.data import Observations
+from app.flow.flow import Flow
+from app.flow.forces import cycle_mean, force_results
+from app.flow.page import loads_table
+from app.flow.preparation import assess
+from app.flow.settings import FlowSettings
+from app.flow.verdict import judge_flow
 from app.geometry import Body
 from app.geometry.motions import common_period
 from app.physics.exact import StokesCylinder
-from app.report.tables import loads_table
 from app.runs.folder import RunFolder
 from tests.physics.test_loads import sampled
 
@@ -41,9 +41,9 @@ def flow_of(fields, bodies, times, viscosity=0.05, half=1.2, hidden=lambda x, y:
 
 
 def loads_of(flow, fields, folder):
-    metrics = SOUND | {"forces": write_forces(RunFolder(folder), flow, sampled(fields))}
-    metrics = RunFolder(folder).update_metrics(**metrics) or RunFolder(folder).read_metrics()
-    return metrics | {"verdict": judge(metrics)}, pd.read_csv(folder / "forces.csv")
+    RunFolder(folder).save(force_results(flow, [sampled(fields)]))
+    metrics = SOUND | RunFolder(folder).read_metrics()
+    return metrics | {"verdict": judge_flow(metrics)}, pd.read_csv(folder / "forces.csv")
 
 
 def levels(metrics):
@@ -76,7 +76,7 @@ def test_periods_of_several_and_of_measured_motions():
     t = np.linspace(0, 3.3, 100)
     jitter = np.random.default_rng(0).normal(0, 0.003, 100)
     shaken = {"t": t.tolist(), "x": (0.2 * t).tolist(), "y": (np.sin(5 * t + 1) + jitter).tolist()}
-    (frequency,) = Body(shape="circle", diameter=1, motion=shaken).repeat_frequencies
+    (frequency,) = Body(shape="circle", diameter=1, motion=shaken).frequencies
     assert frequency == pytest.approx(5 / (2 * np.pi), rel=2e-3)
 
 
@@ -146,8 +146,8 @@ def test_a_long_sparse_record_is_followed_at_its_own_pace():
 def test_simulate_and_reconstruct_derive_the_same_reference(stream):
     body = SHAKEN | {"diameter": 0.8}
     flow = flow_of(STOKES.fields, [body], np.arange(12) / 12, reference={}, simulation={"stream": stream})
-    plan, assessment = flow.settings.simulation_plan(), check_observations(flow.observations)
-    assert flow.settings.reference_scales(assessment) == (plan.reference_length, plan.reference_velocity)
+    plan, (_, scales) = flow.settings.simulation_plan(), assess(flow.observations, flow.settings)
+    assert scales == (plan.reference_length, plan.reference_velocity)
     assert plan.reference_velocity == pytest.approx(stream[0] or 2e-3 * np.pi)
 
 
@@ -155,7 +155,7 @@ def changed(**sections):
     metrics = deepcopy(SOUND)
     for name, section in sections.items():
         metrics[name] |= section
-    return judge(metrics)
+    return judge_flow(metrics)
 
 
 def test_evidence_that_is_not_finite_makes_the_verdict_unreliable():

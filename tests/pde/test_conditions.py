@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from app.physics.problem import Condition, Problem
-from app.physics.problem_conditions import check_conditions
-from app.physics.problem_scales import scales_of
-from app.physics.problems import PROBLEMS
-from app.runs.solve import solve
 
+from app import solve
 from app.errors import InputError
+from app.pde.conditions import check_conditions
+from app.pde.problem import Condition, Problem
+from app.pde.problems import PROBLEMS
+from app.pde.scales import scales_of
 from app.runtime import keras, tf
 
 START = Condition("initial", "u", lambda t, x: x)
