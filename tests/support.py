@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
+from typer.testing import CliRunner
 
+from app.cli.commands import app
 from app.flow.settings import FlowSettings
 from app.physics.exact import StokesCylinder, TaylorVortex
 
@@ -33,6 +35,13 @@ def wakelens(*arguments, status=0, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def in_process(*arguments):
+    """What a command prints. It runs here, where TensorFlow is loaded already."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def metrics_of(run):

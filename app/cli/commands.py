@@ -93,9 +93,10 @@ def inspect(
     ] = None,
 ) -> None:
     """What was read, and whether it is fit for a reconstruction."""
-    from .. import api
+    from ..flow.inspection import Inspection  # the API would also load the pipeline
+    from ..flow.settings import FlowSettings
 
-    inspection = api.inspect(files, config, fluid={"viscosity": viscosity})
+    inspection = Inspection(files, FlowSettings.load(config, fluid={"viscosity": viscosity}))
     if plot:
         inspection.plot(plot)
     if as_json:

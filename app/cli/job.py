@@ -2,10 +2,12 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from typing import NoReturn
 
+from ..errors import WakelensError
 from ..runs.folder import RunFolder
 from . import main as command_line
 
@@ -41,5 +43,11 @@ def main(path: str, ticket: str) -> NoReturn:
     with folder.log.open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
-    folder.wait_for_lock(PATIENCE_SECONDS)
-    command_line(["resume", path])
+    # The ticket is read under the lock, so no job goes on once its command has found the folder free.
+    try:
+        with folder.locked(PATIENCE_SECONDS):
+            if not _holds_ticket(folder, ticket):
+                sys.exit("error: interrupted")
+            command_line(["resume", path])
+    except WakelensError as error:
+        sys.exit(f"error: {error}")

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.special import expit
 
 from ..arrays import Array
 from ..geometry import Zone
@@ -45,6 +44,8 @@ class AdvectionDispersion(Parameters):
         return self.diffusion + self.dispersivity * self.velocity
 
     def inlet(self, t: Array, x: Array) -> Array:
+        from scipy.special import expit
+
         rise, fall = self.pulse_rate * (t - self.pulse_start), self.pulse_rate * (self.pulse_end - t)
         return self.concentration * expit(rise) * expit(fall)
 

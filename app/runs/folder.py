@@ -2,14 +2,14 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from ..arrays import Array
 from ..diagnostics.metrics import Metrics
@@ -141,11 +141,14 @@ class RunFolder:
                 )
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system frees the lock when its holder dies, so a killed run never blocks its own resumption."""
-        lock = self._lock()
+    def locked(self, patience: float = 0) -> Iterator[None]:
+        """Holds the folder, and gives a dying holder `patience` seconds to go.
+
+        The system frees the lock when its holder dies, so a killed run never blocks its own resumption.
+        """
+        lock = FileLock(self.path.resolve() / ".lock", is_singleton=True)
         try:
-            lock.acquire(timeout=0)
+            lock.acquire(timeout=patience)
         except Timeout:
             raise WakelensError(
                 f"{self.path} is in use by another process; let it finish or stop it"
@@ -154,14 +157,6 @@ class RunFolder:
             yield
         finally:
             lock.release()
-
-    def wait_for_lock(self, seconds: float) -> None:
-        """Give a dying holder time to go."""
-        with suppress(Timeout), self._lock().acquire(timeout=seconds):
-            pass
-
-    def _lock(self) -> BaseFileLock:
-        return FileLock(self.path.resolve() / ".lock", is_singleton=True)
 
     def discard_if_unused(self) -> None:
         """Remove a folder that holds only its settings, so that the mended command can use the name again."""

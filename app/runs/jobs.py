@@ -43,7 +43,8 @@ def _tickets(folders: Sequence[RunFolder]) -> Iterator[None]:
             folder.ticket.unlink(missing_ok=True)
         deadline = time.monotonic() + STOP_SECONDS
         for folder in folders:
-            folder.wait_for_lock(max(deadline - time.monotonic(), 0))
+            with suppress(WakelensError), folder.locked(max(deadline - time.monotonic(), 0)):
+                pass  # its job has ended
 
 
 def run_jobs(folders: Sequence[RunFolder], scheduler: str | None = None) -> None:

@@ -1,24 +1,15 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from app.cli.commands import inspect
-
-ROOT = Path(__file__).parents[2]
+from tests.support import ROOT, in_process
 
 
 def run(*arguments):
-    app = typer.Typer()
-    app.command()(inspect)
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0
-    return result.stdout
+    return in_process("inspect", *arguments)
 
 
 @pytest.fixture

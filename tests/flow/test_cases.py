@@ -10,7 +10,7 @@ from app.flow.flow import Flow
 from app.flow.task import FlowTask
 from app.geometry import inside_any
 from app.training.assembly import assemble
-from tests.support import SMALL, metrics_of, wakelens
+from tests.support import SMALL, in_process, metrics_of
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +68,7 @@ def test_the_paper_recipe_is_the_papers(observations):
 
 def test_the_front_door_simulates_trains_and_prints_the_papers_tables(tmp_path, monkeypatch):
     monkeypatch.setenv("WAKELENS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
     coarse = {
         "resolution": 24.0,
         "spin_up": 1.0,
@@ -78,8 +79,8 @@ def test_the_front_door_simulates_trains_and_prints_the_papers_tables(tmp_path, 
     }
     settings = {"fluid": {"viscosity": 0.01}, "simulation": coarse, "training": SMALL}
     (tmp_path / "small.toml").write_text(tomli_w.dumps(settings))
-    done = wakelens("--case", 3, "--config", "small.toml", "--sampler", "asm3", "--steps", 1100, cwd=tmp_path)
-    assert all(f"Table {number}." in done.stdout for number in (2, 3, 4))
+    printed = in_process("--case", 3, "--config", "small.toml", "--sampler", "asm3", "--steps", 1100)
+    assert all(f"Table {number}." in printed for number in (2, 3, 4))
     (run,) = (tmp_path / "runs").iterdir()
     assert metrics_of(run)["accuracy"]["rRMSE"]["u"] < 25
     assert {"proportion", "mu", "sigma", "share"} <= metrics_of(run)["zonal"]["physics"]["Z1"].keys()

@@ -18,7 +18,7 @@ from app.flow.preparation import window_count, window_spans
 from app.flow.settings import FlowSettings
 from app.runs.folder import RunFolder
 from app.runs.studies import plan_study
-from tests.support import command, metrics_of, wakelens, write_vortex
+from tests.support import command, in_process, metrics_of, write_vortex
 
 
 def travelling_wave(periods, noise=0.0):
@@ -61,7 +61,7 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path, cluster):
+def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path, cluster, caplog):
     address, workers = cluster
     arguments = ["reconstruct", *write_vortex(tmp_path, steps=2000, windows=2, zonal_interval=0), "--out"]
     here, there = tmp_path / "here", tmp_path / "there"
@@ -86,7 +86,9 @@ def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path,
     expected = load_model(there).sample(points[["t", "x", "y"]].to_numpy())["p"]
     (here / "model.keras").unlink()
     (here / "windows" / "001" / "model.keras").write_bytes(b"damaged")
-    assert "without training" in wakelens("resume", here).stderr
+    caplog.set_level("INFO", "wakelens")
+    in_process("resume", here)
+    assert "without training" in caplog.text
     np.testing.assert_allclose(load_model(here).sample(points)["p"], expected, atol=1e-6)
 
 
@@ -104,21 +106,16 @@ def test_a_signal_stops_the_jobs_on_a_cluster_and_frees_their_folders(tmp_path, 
     process.send_signal(stop)
     assert process.wait() == 128 + stop
     for path in (run, *run.glob("windows/*")):
-        with RunFolder(path).locked():
+        # A job that starts late takes the lock only to find its ticket gone. One that trained has ended.
+        with RunFolder(path).locked(patience=0 if (path / "checkpoints").exists() else 60):
             pass
     if stop == signal.SIGINT:
         assert any("stopped at step" in log.read_text() for log in run.glob("windows/*/job.log"))
 
 
 def test_an_ensemble_gives_a_spread_and_measures_its_coverage(tmp_path):
-    wakelens(
-        "reconstruct",
-        *write_vortex(tmp_path, steps=600, zonal_interval=0, pressure_correction=False),
-        "--ensemble",
-        2,
-        "--out",
-        tmp_path / "run",
-    )
+    arguments = write_vortex(tmp_path, steps=600, zonal_interval=0, pressure_correction=False)
+    in_process("reconstruct", *arguments, "--ensemble", 2, "--out", tmp_path / "run")
     metrics = metrics_of(tmp_path / "run")
     error = metrics["accuracy"]["rRMSE"]["p"] / 100
     assert 0.1 * error < metrics["ensemble"]["pressure_spread"] < 3 * error
@@ -136,9 +133,10 @@ training = { recipe = "paper", steps = 50, widths = [4], zonal_interval = 0 }
 """
 
 
-def test_a_study_compares_its_runs_and_skips_the_finished_ones(tmp_path):
+def test_a_study_compares_its_runs_and_skips_the_finished_ones(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "small.toml").write_text(STUDY)
-    wakelens("study", "small.toml", cwd=tmp_path)
+    in_process("study", "small.toml")
     home = tmp_path / "runs" / "small"
     table = pd.read_csv(home / "study.csv")
     assert table["group"].tolist() == ["'=1+1"] * 2
@@ -147,7 +145,7 @@ def test_a_study_compares_its_runs_and_skips_the_finished_ones(tmp_path):
     )
     assert "<i>Mine" not in (home / "study.html").read_text()
     written = [path.stat().st_mtime_ns for path in sorted(home.glob("*/model.keras"))]
-    wakelens("study", "small.toml", cwd=tmp_path)
+    in_process("study", "small.toml")
     assert [path.stat().st_mtime_ns for path in sorted(home.glob("*/model.keras"))] == written
 
 

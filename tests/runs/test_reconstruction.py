@@ -13,7 +13,7 @@ import xarray as xr
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 from app import load_model
-from tests.support import CYLINDER, ROOT, metrics_of, wakelens
+from tests.support import CYLINDER, ROOT, in_process, metrics_of, wakelens
 
 POINTS = np.array([[0.9, 1.0, 0.2], [0.1, 0.0, 0.0], [0.3, -0.7, 0.6], [0.5, 40.0, 0.0], [1e30, 1e30, 0.0]])
 
@@ -64,7 +64,7 @@ def test_tensorboard_has_histograms_for_each_term_layer_and_zone(run):
 
 def test_predict_keeps_the_rows_and_marks_bodies_and_support(run, tmp_path):
     pd.DataFrame(POINTS, columns=list("txy"))[list("ytx")].to_csv(tmp_path / "points.csv", index=False)
-    wakelens("predict", run, tmp_path / "points.csv", "--out", tmp_path / "out.csv")
+    in_process("predict", run, tmp_path / "points.csv", "--out", tmp_path / "out.csv")
     table = pd.read_csv(tmp_path / "out.csv", dtype=float)
     assert list(table) == [*"txyuvp", "supported"]
     np.testing.assert_array_equal(table[list("txy")], POINTS)
@@ -93,7 +93,7 @@ def test_keras_saved_model_and_onnx_agree_in_a_process_without_wakelens(run, tmp
 
 def test_the_report_is_one_page_in_which_users_text_stays_text(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "copy", ignore=shutil.ignore_patterns("report.html", "figures"))
-    wakelens("report", copy)
+    in_process("report", copy)
     page = (copy / "report.html").read_text()
     assert "The evidence supports this result." in page
     assert "<b>close</b>" not in page and "&lt;b&gt;close" in page
@@ -107,7 +107,7 @@ def test_the_report_is_one_page_in_which_users_text_stays_text(run, tmp_path):
 
 def test_diagnose_splits_by_new_zones_and_layers(run, tmp_path):
     (tmp_path / "zones.toml").write_text('[[zone]]\nname = "early"\nbox = { t = [0.0, 0.5] }\n')
-    wakelens(
+    in_process(
         "diagnose", run, "--config", tmp_path / "zones.toml", "--layer", "velocity_1", "--out", tmp_path / "d"
     )
     found = metrics_of(tmp_path / "d")

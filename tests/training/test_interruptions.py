@@ -1,9 +1,10 @@
 """Nothing is lost: real processes, real signals, damaged files, a full disk and divergence."""
 
+import os
 import resource
 import signal
 import subprocess
-import time
+import sys
 
 import numpy as np
 import pytest
@@ -21,76 +22,68 @@ from app.runtime import keras
 from app.training.assembly import Training
 from app.training.task import Blueprint, Term
 from app.training.trainer import train
-from tests.support import command, metrics_of, wakelens, write_vortex
+from tests.support import ROOT, in_process, metrics_of, wakelens, write_vortex
 
-STEPS = 4000
+# The program, made to halt at a given step so that a signal meets it there however busy the machine is.
+HALTING = """
+import contextlib, os, signal, sys
+import app.cli, app.progress
 
+def report(step, note):
+    if step == int(sys.argv[1]):
+        os.kill(os.getpid(), signal.SIGSTOP)
 
-def logged_step(run):
-    return max((event.step for event in events(run)), default=0)
+app.progress.progress = lambda title, total: contextlib.nullcontext(report)
+app.cli.main(sys.argv[2:])
+"""
 
 
 def events(run):
     return [event for path in run.glob("tensorboard/events*") for event in EventFileLoader(str(path)).Load()]
 
 
-def started(arguments, run, step):
-    process = subprocess.Popen(
-        command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    )
-    while logged_step(run) < step:
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.05)
+def halted(step, *arguments):
+    line = [sys.executable, "-c", HALTING, *map(str, (step, *arguments))]
+    process = subprocess.Popen(line, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1]), process.stderr.read()
     return process
 
 
-def test_a_run_stopped_in_every_way_ends_as_an_unbroken_one(tmp_path):
-    sampler = {"name": "asm3", "period": 500, "added": 5000}
-    arguments = [
-        "reconstruct",
-        *write_vortex(
-            tmp_path,
-            steps=STEPS,
-            sampler=sampler,
-            zonal_balance=True,
-            zonal_interval=50,
-            pressure_correction=False,
-        ),
-        "--out",
-    ]
-    unbroken, run = tmp_path / "unbroken", tmp_path / "run"
-    reference = subprocess.Popen(
-        command(*arguments, unbroken), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-
-    process = started([*arguments, run], run, 300)
-    process.send_signal(signal.SIGSTOP)
-    assert "in use by another process" in wakelens("resume", run, status=1).stderr
+def stopped(process, number):
+    process.send_signal(number)
     process.send_signal(signal.SIGCONT)
-    process.send_signal(signal.SIGINT)
-    assert f"resume {run}" in process.communicate()[1] and process.returncode == 130
+    return process.communicate()[1]
 
-    process = started(["resume", run], run, logged_step(run) + 600)
-    process.terminate()
-    assert process.wait() == 143
+
+def test_a_run_stopped_in_every_way_ends_as_an_unbroken_one(tmp_path):
+    """The sampler acts every 250 steps, and the held-out vectors are released at step 750."""
+    sampler = {"name": "asm3", "period": 250, "added": 5000}
+    training = {"sampler": sampler, "zonal_balance": True, "zonal_interval": 50, "pressure_correction": False}
+    arguments = ["reconstruct", *write_vortex(tmp_path, steps=1000, **training), "--out"]
+    unbroken, run = tmp_path / "unbroken", tmp_path / "run"
+    in_process(*arguments, unbroken)
+
+    process = halted(300, *arguments, run)
+    assert "in use by another process" in wakelens("resume", run, status=1).stderr
+    assert f"resume {run}" in stopped(process, signal.SIGINT) and process.returncode == 130
+
+    process = halted(800, "resume", run)
+    assert "stopped at step 8" in stopped(process, signal.SIGTERM) and process.returncode == 143
 
     velocity = (tmp_path / "velocity.npz").read_bytes()
-    assert reference.wait() == 0
     (tmp_path / "velocity.npz").write_bytes(velocity + b" ")
     assert "velocity.npz has changed" in wakelens("resume", run, status=2).stderr
     (tmp_path / "velocity.npz").write_bytes(velocity)
 
     newest = max(run.glob("checkpoints/*.npz"))
-    newest.write_bytes(newest.read_bytes()[:-100])
-    process = started(["resume", run], run, logged_step(run) + 600)
-    process.kill()
-    assert "is damaged" in process.communicate()[1]
+    newest.with_name("step-0000000900.npz").write_bytes(newest.read_bytes()[:-100])
+    assert "is damaged" in stopped(halted(950, "resume", run), signal.SIGKILL)
 
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     assert "File too large" in wakelens("resume", run, status=1, preexec_fn=small_disk).stderr
-    wakelens("resume", run)
+    in_process("resume", run)
 
     ours, theirs = (read_arrays(max(folder.glob("checkpoints/*.npz"))) for folder in (run, unbroken))
     assert ours.keys() == theirs.keys()
