@@ -7,7 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
+from typer.testing import CliRunner
 
+from app.cli.commands import app
+from app.flow.settings import FlowSettings
 from app.physics.exact import StokesCylinder, TaylorVortex
 
 ROOT = Path(__file__).parents[1]
@@ -34,8 +37,21 @@ def wakelens(*arguments, status=0, **options):
     return done
 
 
+def in_process(*arguments):
+    """What a command prints. It runs here, where TensorFlow is loaded already."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
 def metrics_of(run):
     return json.loads((run / "metrics.json").read_text())
+
+
+def body_in(folder, **table):
+    """The body of a `[[body]]` table, as read from a FLOW.toml in `folder`."""
+    (folder / "flow.toml").write_text(tomli_w.dumps({"body": [table]}))
+    return FlowSettings.load(folder / "flow.toml").body[0]
 
 
 def write_flow(folder, t, x, y, fields, settings):

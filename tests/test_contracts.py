@@ -11,10 +11,12 @@ from scipy.special import ellipe
 
 from app.flow.cases import reconstruct_request
 from app.geometry import Body, Space, Wall
+from app.geometry.open_wall import OpenWall, WallLine
 from app.geometry.space import norm, points_at
 from app.geometry.walls import quarter_turn
 from app.pde.settings import solve_request
-from app.physics.equations import Equations, NavierStokes
+from app.physics.equations import Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
+from app.physics.exact import HillsVortex
 from app.physics.fields import Fields, names_used
 from app.runs.folder import RunFolder
 from app.runs.migration import TASKS, task_of
@@ -67,6 +69,10 @@ WALLS = [
         8,
         3,
     ),
+    WallCase("floor", OpenWall(WallLine(vertices=[(-1, 0), (2, 0)], fluid="left")), 3),
+    WallCase(
+        "step", OpenWall(WallLine(vertices=[(3, 0), (1, 0), (1, 1), (-2, 1)], fluid="right", seen=(1, 5))), 4
+    ),
 ]
 CLOSED = [case for case in WALLS if case.enclosed]
 
@@ -101,7 +107,8 @@ def test_panels_run_along_the_wall_and_their_areas_sum_to_its_perimeter(case):
     places, normals, areas, _ = case.wall.surface(TIMES)
     assert (areas > 0).all()
     np.testing.assert_allclose(areas.sum(axis=1), case.perimeter, rtol=2e-3)
-    assert (np.sum(np.diff(places, axis=1) * quarter_turn(normals[:, 1:] + normals[:, :-1]), -1) > 0).all()
+    onward = np.sign(np.sum(np.diff(places, axis=1) * quarter_turn(normals[:, 1:] + normals[:, :-1]), -1))
+    assert (onward == (1 if case.wall.closed else onward[0, 0])).all()
 
 
 @each(WALLS)
@@ -192,11 +199,50 @@ def kovasznay(t, x, y):
     }
 
 
+def turbulent_channel(t, x, y):
+    """Viscous and turbulent shear together balance the pressure's fall, and p + ρ vv is uniform across."""
+    stresses = {"uu": 0.3 * x * y, "vv": 0.2 * y**2, "uv": 0.5 * y - 0.15 * y**2}
+    return {"u": 1 - y**2, "v": 0 * x, "p": -2.2 * x - 0.4 * y**2} | stresses
+
+
+def swirling_pipe(t, x, y):
+    """Hagen and Poiseuille's flow about the axis y = -1, which also turns as a solid."""
+    return {"u": 4 - (y + 1) ** 2, "v": 0 * x, "p": -2.4 * x + (y + 1) ** 2, "w": y + 1}
+
+
+def turbulent_pipe(t, x, y):
+    r = y + 1
+    stresses = {"uu": 0.1 * x, "vv": r**2, "uv": 0.5 * r, "ww": 2 * r**2}
+    return {"u": 4 - r**2, "v": 0 * x, "p": -4.6 * x - r**2} | stresses
+
+
+def hills_vortex(t, x, y):
+    """Its inside, where a viscosity of 0.3 only adds a uniform pressure gradient."""
+    u, v, p = HillsVortex().fields(t, x - 0.55, y - 1.05)
+    return {"u": u, "v": v, "p": p + 0.3 * 15 * x}
+
+
+FINE = {"length": 1e-4, "speed": 0.01}  # a small core, with residuals of order one
 STEADY = Space(clock=False)
 EQUATIONS = [
     EquationsCase("Taylor's vortex", NavierStokes(VORTEX.viscosity, 1000.0, 0.5, 2.0), vortex),
     EquationsCase("channel", NavierStokes(0.3, 2.0, space=STEADY), channel, lambda t, x, y: -1.2 * y),
     EquationsCase("Kovasznay's flow", NavierStokes(1 / 40, space=STEADY), kovasznay),
+    EquationsCase(
+        "turbulent channel",
+        ReynoldsAveraged(0.3, 2.0, space=STEADY),
+        turbulent_channel,
+        lambda t, x, y: -2.2 * y + 0.3 * y**2,
+    ),
+    EquationsCase("Hill's vortex", Axisymmetric(0.3, space=STEADY, axis=1.05, **FINE), hills_vortex),
+    EquationsCase(
+        "swirling pipe", Axisymmetric(0.3, 2.0, space=STEADY, measured=("w",), axis=-1, **FINE), swirling_pipe
+    ),
+    EquationsCase(
+        "turbulent pipe",
+        AxisymmetricMean(0.3, 2.0, space=STEADY, measured=("ww",), axis=-1, **FINE),
+        turbulent_pipe,
+    ),
 ]
 
 

@@ -122,6 +122,7 @@ def _recorded(
         command=command,
         files=tuple(map(InputFile.of, () if files is None else find_files(files))),
         truth=InputFile.of(truth) if truth else None,
+        taps=InputFile.of(settings.pressure.taps) if settings.pressure.taps else None,
         **more,
     )
     sampler = settings.training.sampler

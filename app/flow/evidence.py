@@ -31,7 +31,9 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
     misfit = (equations.velocity(sample(measured.points)) - measured.velocity) / flow.fluctuation
     sizes = norm(misfit)
     # These points lie off the vectors and between the frames, where mere memorising would show.
-    points = flow.domain.draw(CHECKED_POINTS if flow.space.clock else CHECKED_POINTS // 2, np.random.default_rng(0))
+    points = flow.domain.draw(
+        CHECKED_POINTS if flow.space.clock else CHECKED_POINTS // 2, np.random.default_rng(0)
+    )
     fields = sample(points)
     residual, unsteadiness, viscous_share = _momentum_shares(fields, equations)
     early = points[:4096]

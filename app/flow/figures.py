@@ -52,7 +52,13 @@ class Scene:
         figure = new_figure(10, rows * (7.6 / max(columns, 1 if aspect < 0.4 else 2) * aspect + 0.5) + 0.5)
         grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
         for axes in grid.flat:
-            axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xlabel=self.label("x"), ylabel=self.label("y"))
+            axes.set(
+                xlim=(left, right),
+                ylim=(bottom, top),
+                aspect="equal",
+                xlabel=self.label("x"),
+                ylabel=self.label("y"),
+            )
             axes.label_outer()
         return figure, grid
 
@@ -137,7 +143,9 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
         if f"reference_{name}" not in maps:
             right.set_axis_off()
             if f"measured_{name}" in maps:
-                scene.finish(left, _shade(left, *maps[f"measured_{name}"].T, **colours), f"{label}, measured", t[0])
+                scene.finish(
+                    left, _shade(left, *maps[f"measured_{name}"].T, **colours), f"{label}, measured", t[0]
+                )
             else:
                 left.set_axis_off()
             continue
@@ -168,12 +176,22 @@ def residual_figure(scene: Scene, maps: Mapping[str, Array]) -> Figure:
 
 def forces_figure(scene: Scene, forces: pd.DataFrame, units: Mapping[str, float]) -> Figure:
     """The histories of the loads as coefficients, which are the loads over their `units`."""
-    titles = {"fx": "$C_d$, along x", "fy": "$C_l$, along y", "moment": "$C_m$", "power": "Power from the fluid, as a coefficient"}
+    titles = {
+        "fx": "$C_d$, along x",
+        "fy": "$C_l$, along y",
+        "moment": "$C_m$",
+        "power": "Power from the fluid, as a coefficient",
+    }
     figure, t = new_figure(10, 2.3 * ((len(units) + 1) // 2) + 0.3), forces["t"]
     grid = figure.subplots((len(units) + 1) // 2, 2, sharex=True, squeeze=False)
     for axes, (name, unit) in zip(grid.flat, units.items(), strict=True):
         if forces[name].isna().all():
-            axes.plot(t, forces[f"{name}_partial"] / unit, color="black", label=f"partial: on the wall in view, with pressure against {scene.reference}")
+            axes.plot(
+                t,
+                forces[f"{name}_partial"] / unit,
+                color="black",
+                label=f"partial: on the wall in view, with pressure against {scene.reference}",
+            )
         else:
             axes.plot(t, forces[name] / unit, color="black", label="total")
             for part, colour in (("pressure", "C1"), ("shear", "C2")):
@@ -213,8 +231,12 @@ def surface_figure(scene: Scene, surface: pd.DataFrame, taps: pd.DataFrame | Non
             figure.colorbar(shades, ax=lines, label=scene.label("t"))
             cp = rows.pivot_table(index="t", columns="s", values="cp")
             low, high = limits(cp.to_numpy())
-            image = chart[0].pcolormesh(cp.columns, times, cp, cmap="RdBu_r", vmin=low, vmax=high, rasterized=True)
-            chart[0].set(xlabel=f"{scene.label('s')}, along the wall", ylabel=scene.label("t"), title="Over time")
+            image = chart[0].pcolormesh(
+                cp.columns, times, cp, cmap="RdBu_r", vmin=low, vmax=high, rasterized=True
+            )
+            chart[0].set(
+                xlabel=f"{scene.label('s')}, along the wall", ylabel=scene.label("t"), title="Over time"
+            )
             figure.colorbar(image, ax=chart[0], label="$C_p$")
     return figure
 
@@ -230,7 +252,14 @@ def _draw_sides(axes: Any, rows: pd.DataFrame, axis: str, closed: bool, colour: 
         if side.any():
             cp = np.insert(np.where(side | np.roll(side, 1), rows["cp"], np.nan), breaks, np.nan)
             along = np.insert(rows[axis].to_numpy(), breaks, np.nan)
-            axes.plot(along, cp, style, color=colour or f"C{1 - index}", linewidth=1.2, label=names[index] if closed else "reconstruction")
+            axes.plot(
+                along,
+                cp,
+                style,
+                color=colour or f"C{1 - index}",
+                linewidth=1.2,
+                label=names[index] if closed else "reconstruction",
+            )
 
 
 def taps_figure(scene: Scene, taps: pd.DataFrame) -> Figure:

@@ -59,7 +59,9 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     columns |= {f"{name}_pressure": _coefficients(flow, total, "_pressure")[name] for name in ("cd", "cl")}
     if partly := [own for own in walls if np.isnan(own.loads["fx"]).all() and own.seen.any()]:
         parts = combined_loads([own.partial for own in partly], [own.stresses.wall for own in partly], times)
-        columns |= {f"{name}_partial": values for name, values in (parts | _coefficients(flow, parts)).items()}
+        columns |= {
+            f"{name}_partial": values for name, values in (parts | _coefficients(flow, parts)).items()
+        }
     if len(walls) > 1:
         for number, own in enumerate(walls, start=1):
             columns |= {f"{name}_body{number}": values for name, values in own.loads.items()}
@@ -125,7 +127,9 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     others = [other for other in flow.walls if other is not wall]
     to_edge = flow.view.clearance(places[:, ::4]).min(axis=1)
     to_others = wall_distance(others, points_at(times, places)).reshape(areas.shape)
-    loads = stresses.loads() | _control_volume(sample, flow, wall, times, np.minimum(to_edge, to_others.min(axis=1)))
+    loads = stresses.loads() | _control_volume(
+        sample, flow, wall, times, np.minimum(to_edge, to_others.min(axis=1))
+    )
     seen = flow.view.contains(places, 2 * spacing) & (to_others > -spacing / 2)
     partial = {name: np.sum(stresses.panel_loads()[name] * seen, axis=1) for name in LOADS}
     whole = seen.all(axis=1) & wall.closed
@@ -140,7 +144,9 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     missing = 0 * areas if layer.resolved else layer.laminar_shear(sample, flow.equations, stresses)
     friction = stresses._replace(pressure=0 * areas, shear=missing).loads()
     known = {name: np.where(whole, values, np.nan) for name, values in _net(flow, loads).items()}
-    return WallLoads(known, _net(flow, partial), stresses, seen, supported, layer, _net(flow, hidden), _net(flow, friction))
+    return WallLoads(
+        known, _net(flow, partial), stresses, seen, supported, layer, _net(flow, hidden), _net(flow, friction)
+    )
 
 
 def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
@@ -186,7 +192,10 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
     checks |= _coefficients(flow, checks)
     described = counted or [own for own in walls if own.seen.any()]
     weights = [own.stresses.surface.areas * own.stresses.spans * own.seen for own in described]
-    coverages = (np.average(own.supported, weights=areas + 1e-300) for own, areas in zip(described, weights, strict=True))
+    coverages = (
+        np.average(own.supported, weights=areas + 1e-300)
+        for own, areas in zip(described, weights, strict=True)
+    )
     means = {name: mean(forces[name]) for name in SUMMARISED}
     return {
         "mean": means,
@@ -197,7 +206,11 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
         "period": flow.period,
         "periods": whole_periods(times[known], flow.period, flow.frame_interval),
         "in_view": known.mean(),
-        "left_out": [number for number, own in enumerate(walls[: len(flow.settings.body)], start=1) if np.isnan(own.loads["fx"]).all()],
+        "left_out": [
+            number
+            for number, own in enumerate(walls[: len(flow.settings.body)], start=1)
+            if np.isnan(own.loads["fx"]).all()
+        ],
         "unresolved": next((own.layer.cause for own in described if not own.layer.resolved), None),
         "outline_coverage": min(coverages, default=None),
         "stream": flow.observations.stream.tolist(),

@@ -24,7 +24,8 @@ from .flow import Flow
 from .settings import FlowTraining
 
 import os, json
-K = json.loads(os.environ.get('K', '{}'))
+
+K = json.loads(os.environ.get("K", "{}"))
 FOURIER_DEVIATIONS = (1.2, 1.8, 1.8)  # radians per unit of the model's t, x and y
 DRAWN_VECTORS = 1_500_000  # the most rows that importance draws come from
 STRESS_WIDTHS = (32, 32, 32)
@@ -94,7 +95,11 @@ def _predictor(flow: Flow) -> FieldModel:
     waves = _waves(flow, scaling)
     encoders: list[Any] = [FourierFeatures(waves.T.tolist())] if len(waves) else []
     if training.body_features:
-        encoders += [BodyFeatures.around(wall, flow.span, scaling, _layer_rates(flow, wall)) for wall in flow.walls if wall.closed or K.get("wf", 1)]
+        encoders += [
+            BodyFeatures.around(wall, flow.span, scaling, _layer_rates(flow, wall))
+            for wall in flow.walls
+            if wall.closed or K.get("wf", 1)
+        ]
     if training.pressure_widths:
         networks = [
             network("velocity", space.components, training.widths),
@@ -110,7 +115,9 @@ def _predictor(flow: Flow) -> FieldModel:
 def _waves(flow: Flow, scaling: Scaling) -> Array:
     """The rows are the frequencies of random waves, which travel with the mean stream as the wake does."""
     training = flow.settings.training
-    waves = np.random.default_rng(training.seed).normal(size=(training.fourier_features, 3)) * FOURIER_DEVIATIONS
+    waves = (
+        np.random.default_rng(training.seed).normal(size=(training.fourier_features, 3)) * FOURIER_DEVIATIONS
+    )
     if not flow.space.clock:
         lengths = flow.correlation_lengths / flow.length
         waves[:, 1:] = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True)) * K.get("bw", 0.3)
@@ -166,17 +173,34 @@ def _data_terms(flow: Flow, rows: Array) -> list[Term]:
     data, equations, batch = flow.observations, flow.equations, flow.settings.training.data_batch
     noise, signal = flow.noise / equations.speed, flow.fluctuation / equations.speed
     known = {name: column[rows] for name, column in _measurements(flow).items()}
-    terms = [Term("bulk", "data", residuals(flow)["bulk"], data.points[rows], known, batch, 1.0, True, noise, signal)]
+    terms = [
+        Term(
+            "bulk", "data", residuals(flow)["bulk"], data.points[rows], known, batch, 1.0, True, noise, signal
+        )
+    ]
     if equations.fitted:
         whole = data.select(np.isfinite([data[name] for name in equations.fitted]).all(axis=0))
         known = {f"known_{name}": whole[name] for name in equations.fitted}
         noise = float(np.nan_to_num(whole.sampling.noise(equations.fitted))) / equations.speed**2
-        terms.append(Term("stresses", "data", equations.fitted_misfit, whole.points, known, max(batch // 2, 1), K.get("stw", 0.5), noise=noise))
+        terms.append(
+            Term(
+                "stresses",
+                "data",
+                equations.fitted_misfit,
+                whole.points,
+                known,
+                max(batch // 2, 1),
+                K.get("stw", 0.5),
+                noise=noise,
+            )
+        )
     return terms
 
 
 def _condition(flow: Flow, name: str, points: Array, known: dict[str, Array], weight: float = 1.0) -> Term:
-    return Term(name, "condition", residuals(flow)[name], points, known, flow.settings.training.edge_batch, weight)
+    return Term(
+        name, "condition", residuals(flow)[name], points, known, flow.settings.training.edge_batch, weight
+    )
 
 
 def _wall_conditions(flow: Flow, weight: float, rng: np.random.Generator) -> list[Term]:
@@ -186,7 +210,9 @@ def _wall_conditions(flow: Flow, weight: float, rng: np.random.Generator) -> lis
     name, known = "no_slip", _known(flow, surface.velocities)
     if flow.settings.training.wall_condition == "slip":
         name = "slip"
-        known |= {f"normal_{axis}": part for axis, part in zip(flow.space.axes, surface.normals.T, strict=True)}
+        known |= {
+            f"normal_{axis}": part for axis, part in zip(flow.space.axes, surface.normals.T, strict=True)
+        }
     return [_condition(flow, name, points, known, weight * K.get("ww", 1))] if len(points) else []
 
 

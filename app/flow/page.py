@@ -31,9 +31,13 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
         tables["held_out"] = _held_out_table(held_out)
 
     answers = _answers(metrics, settings)
-    summary: list[Table | str] = [f"{label[0].upper()}{label[1:]}: {value}" for label, value in answers.items()]
+    summary: list[Table | str] = [
+        f"{label[0].upper()}{label[1:]}: {value}" for label, value in answers.items()
+    ]
     summary += [f"The pressure has {metrics['pressure_reference']}.", ""]
-    summary += [tables[name] for name in ("loads", "accuracy") if name in tables and not (case and name == "accuracy")]
+    summary += [
+        tables[name] for name in ("loads", "accuracy") if name in tables and not (case and name == "accuracy")
+    ]
     if case:
         paper = {2: points_table(metrics), 3: tables.get("accuracy"), 4: zonal_table(metrics["zonal"])}
         summary += [table._replace(title=f"Table {n}. {table.title}") for n, table in paper.items() if table]
@@ -54,7 +58,13 @@ def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tup
     metrics, maps = store.read_metrics(), store.arrays("maps")
     taps = store.table("taps") if "taps" in metrics else None
     with store.open_fields() as fields:
-        scene = figures.Scene(fields, settings.walls, metrics["data"]["si_units"], _reference(metrics), settings.dynamic_pressure)
+        scene = figures.Scene(
+            fields,
+            settings.walls,
+            metrics["data"]["si_units"],
+            _reference(metrics),
+            settings.dynamic_pressure,
+        )
         if fields.sizes["t"] == 1:
             yield "pressure", figures.pressure_figure(scene)
         yield "fields", figures.fields_figure(scene, maps, "truth" if "accuracy" in metrics else "measured")
@@ -64,9 +74,14 @@ def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tup
         yield "taps", figures.taps_figure(scene, taps)
     if settings.walls and len(surface := store.table("surface").dropna(subset="cp")):
         yield "surface-pressure", figures.surface_figure(scene, surface, taps)
-        if len(forces := store.table("forces")) > 1 and (metrics["forces"]["in_view"] or metrics["forces"]["partial"]):
+        if len(forces := store.table("forces")) > 1 and (
+            metrics["forces"]["in_view"] or metrics["forces"]["partial"]
+        ):
             shown = ("fx", "power") if settings.reference.area else LOADS
-            yield "forces", figures.forces_figure(scene, forces, {name: settings.load_units[name] for name in shown})
+            yield (
+                "forces",
+                figures.forces_figure(scene, forces, {name: settings.load_units[name] for name in shown}),
+            )
 
 
 def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
@@ -85,7 +100,9 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
                 answers[name.replace("_", " ")] = _marked(propulsion[name], mark, 3)
     if steady and (span := metrics["evidence"].get("cp_range")):
         where = "on the wall" if forces else "in the view"
-        answers[f"Cp {where}, against {_reference(metrics)}"] = " to ".join(formatted(end, ".3f") for end in span)
+        answers[f"Cp {where}, against {_reference(metrics)}"] = " to ".join(
+            formatted(end, ".3f") for end in span
+        )
     else:
         answers["pressure, root mean square"] = formatted(metrics["evidence"]["pressure_rms"])
     if (taps := metrics.get("taps")) and taps["count"] > 1:
@@ -125,7 +142,11 @@ def loads_table(metrics: Metrics) -> Table:
         "mean by control volume": forces["control_volume_mean"],
         f"partial: the wall in view, against {_reference(metrics)}": forces["partial"],
     }
-    rows += [[label, *(formatted(own[name]) for name in names)] for label, own in others.items() if own.get("fx") is not None]
+    rows += [
+        [label, *(formatted(own[name]) for name in names)]
+        for label, own in others.items()
+        if own.get("fx") is not None
+    ]
     title = "Loads on the whole ring" if "area" in reference else "Loads per unit span"
     title += ", from pressure alone" if forces["unresolved"] else ""
     title += f"; coefficients with speed {reference['velocity']:.4g} and "
@@ -154,5 +175,11 @@ def _held_out_table(held_out: dict[str, Figures]) -> Table:
 def _data_table(data: Figures) -> Table:
     rejected = {f"rejected: {cause}": count for cause, count in data["rejected"].items()}
     averaged = {"snapshots averaged": data["snapshots"]} if data.get("snapshots") else {}
-    counts = {**averaged, "frames": data["frames"], "vectors read": data["vectors"], **rejected, "used": data["used"]}
+    counts = {
+        **averaged,
+        "frames": data["frames"],
+        "vectors read": data["vectors"],
+        **rejected,
+        "used": data["used"],
+    }
     return Table("Data", ["", "count"], [[name, f"{count:,}"] for name, count in counts.items()])

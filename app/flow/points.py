@@ -65,7 +65,11 @@ def data_weights(flow: Flow, vortices: Array) -> Array:
 
 def collocation_points(flow: Flow, vortices: Array, rng: np.random.Generator) -> Array:
     """Points at all times and in every gap, not only where vectors were measured."""
-    count = ADAPTED_POINTS if flow.settings.training.sampler.adaptive or not flow.space.clock else COLLOCATION_POINTS
+    count = (
+        ADAPTED_POINTS
+        if flow.settings.training.sampler.adaptive or not flow.space.clock
+        else COLLOCATION_POINTS
+    )
     everywhere, in_vortices, at_wall = (int(share * count) for share in COLLOCATION_MIX)
     data, domain = flow.observations, flow.domain
     cell = np.array([data.sampling.interval, *[data.spacing] * len(flow.space.axes)])

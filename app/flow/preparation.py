@@ -22,7 +22,8 @@ from .flow import Flow
 from .reference import usable_taps
 from .scales import far_stream
 import os, json
-K = json.loads(os.environ.get('K', '{}'))
+
+K = json.loads(os.environ.get("K", "{}"))
 from .settings import FlowSettings
 
 ZONAL_EVENTS = 40
@@ -42,7 +43,9 @@ def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessme
     """Checks the vectors, and settles the walls' sides and the reference. A stated stream beats a measured one."""
     if settings.wall:
         some = observations.sample(100_000)
-        settings = settings.changed(wall=[wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall])
+        settings = settings.changed(
+            wall=[wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall]
+        )
     assessment = check_observations(
         observations, settings.walls, settings.equations(observations), settings.data
     )
@@ -54,7 +57,9 @@ def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessme
     if is_stream and settings.body and is_unbounded and not observations.space.clock:
         stream = stream if (far := far_stream(vectors.sample(20_000), settings.body)) is None else far
     shorter_side = float(np.ptp(vectors.places, axis=0).min())
-    length, speed = settings.reference.resolved(settings.body, settings.simulation.stream or stream, shorter_side, vectors.speed)
+    length, speed = settings.reference.resolved(
+        settings.body, settings.simulation.stream or stream, shorter_side, vectors.speed
+    )
     area = settings.reference.area
     if (axis := settings.data.symmetry_axis) is not None and not area:
         outline = settings.body[0].extremes(observations.times[:1]) if settings.body else None
@@ -95,14 +100,15 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
         "rejected": dict(source.rejected),
         "checks": checks,
         "snapshots": source.snapshots,
-        "stresses": "uu" in usable.names,
         "speed_is_stated": stated_speed,
     }
     flow = _with_scales(Flow(settings, usable))
     if settings.pressure.taps:
         taps = read_taps(settings.pressure.taps, usable, settings.data, settings.fluid.density)
         arrays["taps"] = usable_taps(flow, taps).stored()
-    return Results({"data": description}, arrays | {"observations": usable.stored()}, settings=_resolved(flow))
+    return Results(
+        {"data": description}, arrays | {"observations": usable.stored()}, settings=resolved_settings(flow)
+    )
 
 
 def _with_simulation(settings: FlowSettings) -> FlowSettings:
@@ -133,10 +139,10 @@ def _with_scales(flow: Flow) -> Flow:
     return Flow(flow.settings.changed(training={"unit_length": float(f"{length:.3g}")}), flow.observations)
 
 
-def _resolved(flow: Flow) -> FlowSettings:
+def resolved_settings(flow: Flow) -> FlowSettings:
     """The flow's settings with nothing left to be derived."""
     settings, training = flow.settings, flow.settings.training
-    windows = training.windows or _window_count(flow)
+    windows = training.windows or window_count(flow)
     usual_steps, usual_weight = usual_budget(flow, windows)
     steps = training.steps or usual_steps
     derived: dict[str, Any] = {
@@ -159,7 +165,7 @@ def _resolved(flow: Flow) -> FlowSettings:
     )
 
 
-def _window_count(flow: Flow) -> int:
+def window_count(flow: Flow) -> int:
     data = flow.observations
     affordable = min(len(data.times) // FEWEST_FRAMES, len(data) // FEWEST_VECTORS)
     if not flow.space.clock or flow.space.period or affordable < 2:

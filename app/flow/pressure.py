@@ -33,7 +33,9 @@ RIDGE = 1e-5
 
 def sampler(model: Predictor, flow: Flow) -> Sample:
     def sample(points: Array) -> dict[str, Array]:
-        return dict(zip(model.coordinates, points.T, strict=True)) | model.sample(points, flow.equations.derivatives)
+        return dict(zip(model.coordinates, points.T, strict=True)) | model.sample(
+            points, flow.equations.derivatives
+        )
 
     return sample
 

@@ -90,7 +90,9 @@ def usable_taps(flow: Flow, taps: Observations) -> Observations:
             raise InputError(f"{name}: every tap lies {cause}")
         log.warning(f"{name}: {lost.sum():,} of {len(lost):,} readings are left out, since they lie {cause}.")
     if np.abs(taps["p"]).min() > 100 * flow.dynamic_pressure:
-        log.warning(f"{name} seems to hold absolute pressures; cp needs them less the free stream's pressure.")
+        log.warning(
+            f"{name} seems to hold absolute pressures; cp needs them less the free stream's pressure."
+        )
     return taps.select(~lost)
 
 

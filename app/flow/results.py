@@ -50,7 +50,13 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
 UNSTATED_UNITS = {"units": "1", "comment": "in the units of the input, which stated none"}
 
 
-def flow_results(flow: Flow, samples: Sequence[Sample], truth: Observations | None, taps: Observations | None, reference: str) -> Results:
+def flow_results(
+    flow: Flow,
+    samples: Sequence[Sample],
+    truth: Observations | None,
+    taps: Observations | None,
+    reference: str,
+) -> Results:
     """The first of `samples` is the run's own model, and the others differ from it in their seed."""
     results = force_results(flow, samples) if flow.walls else Results()
     metrics = results.metrics
@@ -74,7 +80,7 @@ def flow_results(flow: Flow, samples: Sequence[Sample], truth: Observations | No
         truth = truth.select(~inside_any(flow.walls, truth.points))
         metrics["accuracy"] = _accuracy(samples, truth)
     results.arrays["maps"] = maps | _snapshot(flow, samples[0], flow.observations if truth is None else truth)
-    results.fields = _field_series(flow, samples, reference)
+    results.fields = field_series(flow, samples, reference)
     return results
 
 
@@ -111,7 +117,7 @@ def masked_fields(flow: Flow, points: Array, fields: dict[str, Array]) -> dict[s
     return masked | {"supported": (flow.observations.sampling.supports(points) & ~solid).astype(np.int8)}
 
 
-def _field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> FieldSeries:
+def field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> FieldSeries:
     """The fields on the data's own grid, or for scattered data on an even one of about its resolution."""
     data, region = flow.observations, flow.region
     if grid := data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)])):

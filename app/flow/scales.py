@@ -42,7 +42,9 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
         lags = np.geomspace(reach / RASTER, reach, 24)
         cells = (nodes[probes] + lags[:, None, None] * direction) / extent * (RASTER - 1)
         images = velocity.T.reshape(-1, RASTER, RASTER)
-        shifted = np.stack([map_coordinates(image, cells.T[::-1], order=1, cval=np.nan).T for image in images], -1)
+        shifted = np.stack(
+            [map_coordinates(image, cells.T[::-1], order=1, cval=np.nan).T for image in images], -1
+        )
         squares = np.ma.masked_invalid(norm(shifted - velocity[probes]) ** 2).mean(axis=1).filled(0)
         return float(np.interp(level, np.maximum.accumulate(squares), lags))
 
@@ -60,7 +62,9 @@ def far_stream(data: Observations, bodies: Sequence[Wall]) -> Array | None:
     A body speeds up most of a small window, which biases any mean. So  u - iv = W + Σ a_k / (z - z_0)^k  is
     fitted instead, by least absolute deviations, which pass over a wake.
     """
-    data = data.select(wall_distance(bodies, data.points) > CLEAR_OF_BODY * max(body.length for body in bodies))
+    data = data.select(
+        wall_distance(bodies, data.points) > CLEAR_OF_BODY * max(body.length for body in bodies)
+    )
     z, conjugate = data.places @ (1, 1j), data.velocity @ (1, -1j)
     columns = [np.ones_like(z)]
     for body in bodies:

@@ -80,6 +80,13 @@ class FlowTraining(TrainingSettings):
     windows: Annotated[int, Field(ge=1, le=1000)] | None = None
     ensemble: Annotated[int, Field(ge=1, le=64)] = 1
 
+    @field_validator("loss", mode="before")
+    @classmethod
+    def _explain_huber(cls, loss: object) -> object:
+        if loss == "huber":
+            raise ValueError("this loss is gone: remove the key, and the default robust loss replaces it")
+        return loss
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.schedule == "trapezoid" and len(self.learning_rates) > 1:
@@ -116,12 +123,16 @@ class FlowSettings(RunSettings):
                     raise ValueError(
                         f"data.period is {period:g}, but a body's motion repeats every {1 / frequency:.4g}"
                     )
-        if self.data.symmetry_axis is not None and any(body.table.heave or body.table.pitch for body in self.body):
+        if self.data.symmetry_axis is not None and any(
+            body.table.heave or body.table.pitch for body in self.body
+        ):
             raise ValueError("a body in an axisymmetric flow can only surge along the axis")
         if self.reference.area and self.data.symmetry_axis is None:
             raise ValueError("reference.area needs data.symmetry_axis; planar loads are per unit span")
         if self.pressure.reference == "free-stream" and self.data.space.clock:
-            raise ValueError("only a steady or mean flow has a free-stream reference; taps fix it in any flow")
+            raise ValueError(
+                "only a steady or mean flow has a free-stream reference; taps fix it in any flow"
+            )
         Zones(self.zone, self.data.space.coordinates)
         return self
 
@@ -159,11 +170,15 @@ class FlowSettings(RunSettings):
         if axis is None:
             return (ReynoldsAveraged if "uu" in names else NavierStokes)(*fluid, measured=names)
         side = 1.0 if np.mean(observations.places[:, 1] > axis) > 0.45 else -1.0
-        return (AxisymmetricMean if "uu" in names else Axisymmetric)(*fluid, measured=names, axis=axis, side=side)
+        return (AxisymmetricMean if "uu" in names else Axisymmetric)(
+            *fluid, measured=names, axis=axis, side=side
+        )
 
     def simulation_plan(self) -> Plan:
         if self.wall or self.data.symmetry_axis is not None:
-            raise InputError("the solver simulates planar flow round closed bodies: no [[wall]], and no symmetry_axis")
+            raise InputError(
+                "the solver simulates planar flow round closed bodies: no [[wall]], and no symmetry_axis"
+            )
         fluid, reference = self.fluid, self.reference
         return plan_simulation(
             self.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation

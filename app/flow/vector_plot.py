@@ -48,7 +48,12 @@ def draw_vectors(assessment: Assessment, walls: Sequence[Wall], path: Path) -> N
             axes.margins(0.08)
             axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
         for wall in walls:
-            line = Polygon(wall.silhouette(time), closed=wall.closed, fill=wall.closed, label="body" if wall.closed else "wall")
+            line = Polygon(
+                wall.silhouette(time),
+                closed=wall.closed,
+                fill=wall.closed,
+                label="body" if wall.closed else "wall",
+            )
             axes.add_patch(line).set(facecolor="#00000018", edgecolor="#CC0077", linewidth=1.4)
         axes.autoscale_view()
         clock = "frame" if "frame_interval" in missing_settings(data) else "t ="

@@ -18,7 +18,17 @@ NOISE_ALLOWANCE = 1.3  # the noise level is itself an estimate
 HIDDEN_ERROR = 0.1  # of the stress on a wall that has no vectors near it
 NEGLIGIBLE = 0.05  # of the whole force, or of the acceleration
 # Faults of the data that no training mends, the gravest first.
-DATA_FAULTS = ("time_scale", "viscosity", "divergence", "dimensions", "stresses", "phases", "body", "holes", "time_resolution")
+DATA_FAULTS = (
+    "time_scale",
+    "viscosity",
+    "divergence",
+    "dimensions",
+    "stresses",
+    "phases",
+    "body",
+    "holes",
+    "time_resolution",
+)
 LOAD_TITLES = {"fx": "Force along x", "fy": "Force along y", "moment": "Moment", "power": "Power"}
 
 
@@ -63,12 +73,16 @@ def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
         if (check["name"], check["level"]) == ("out_of_plane", "warning"):
             yield Reason("Out of plane", "unreliable", check["message"], "unreliable")
     if evidence.get("may_be_turbulent"):
-        text = "The data has no Reynolds stresses. If this is a turbulent mean, the pressure lacks their part."
+        text = (
+            "The data has no Reynolds stresses. If this is a turbulent mean, the pressure lacks their part."
+        )
         yield untested("Reynolds stresses", text, not number(evidence["residual"]) < RESIDUAL_LIMITS[0] / 2)
     if (taps := metrics.get("taps")) and taps["count"] > 2:
         low, high = map(number, evidence["cp_range"])
         share = number(taps["rms_cp"]) / (high - low)
-        text = f"Cp differs from the taps' by {number(taps['rms_cp']):.2g}, which is {share:.1%} of its range."
+        text = (
+            f"Cp differs from the taps' by {number(taps['rms_cp']):.2g}, which is {share:.1%} of its range."
+        )
         yield judged("Taps", share, TAP_LIMITS, text)
 
 
@@ -106,7 +120,9 @@ def _mark(component: Figures, statistic: str) -> str:
 
 def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
     if forces["unresolved"]:
-        text = f"The boundary layer is not resolved: {forces['unresolved']}. The loads are the pressure's alone."
+        text = (
+            f"The boundary layer is not resolved: {forces['unresolved']}. The loads are the pressure's alone."
+        )
         yield untested("Friction", text, bool(forces["in_view"]))
     if forces["outline_coverage"] is not None:
         text = f"{forces['outline_coverage']:.0%} of the wall in view has vectors near it."
@@ -196,7 +212,11 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
 
 def judge_flow(metrics: Metrics) -> Judgement:
     evidence, marks = metrics["evidence"], {}
-    reasons = [*_field_reasons(evidence), *_data_reasons(metrics["data"]["checks"], evidence), *_experiment_reasons(metrics)]
+    reasons = [
+        *_field_reasons(evidence),
+        *_data_reasons(metrics["data"]["checks"], evidence),
+        *_experiment_reasons(metrics),
+    ]
     if forces := metrics.get("forces"):
         # A load is no better than the fields that it comes from.
         fields = worst(*(reason.counts for reason in reasons))

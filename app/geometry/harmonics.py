@@ -80,16 +80,22 @@ def fit_distance(outline: Outline, distance: Callable[[Array], Array]) -> Harmon
     right = np.vstack([2 * heights * weights, np.zeros((len(ridge), 1))])
     solution = np.linalg.lstsq(np.vstack([design, ridge]), right)[0]
     if K.get("nf"):
-        design = np.column_stack([pole_basis(outline.points, poles, cores) * scales, np.ones(len(outline.points))])
+        design = np.column_stack(
+            [pole_basis(outline.points, poles, cores) * scales, np.ones(len(outline.points))]
+        )
         departure = outline.normals - outline.normals.mean(axis=0)
         departure /= max(np.abs(departure).max(), 0.05)
         ridge = np.diag(np.r_[np.full(len(poles), 1.0), np.full(2 * len(poles), 0.03), 0])
-        turning = np.linalg.lstsq(np.vstack([design, ridge]), np.vstack([departure, np.zeros((len(ridge), 2))]))[0]
+        turning = np.linalg.lstsq(
+            np.vstack([design, ridge]), np.vstack([departure, np.zeros((len(ridge), 2))])
+        )[0]
         solution = np.hstack([solution, turning])
     return Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])
 
 
-def _medial_poles(wall: Array, normals: Array, deepest: float = np.inf, share: float = 1.0) -> tuple[Array, Array, Array]:
+def _medial_poles(
+    wall: Array, normals: Array, deepest: float = np.inf, share: float = 1.0
+) -> tuple[Array, Array, Array]:
     """Poles at the centres of inscribed circles, spaced in proportion to their radii.
 
     With them come their cores, and the factors that make the columns of their basis alike in size.

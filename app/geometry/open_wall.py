@@ -63,11 +63,15 @@ class OpenWall(Wall):
         heights = -heights if fluid == "left" else heights
         if (wet := beside & (heights >= 0)).sum() < 2:
             return OpenWall(self.table.changed(fluid=fluid))
-        stations = shapely.line_interpolate_point(self._whole.line, np.linspace(*np.sort(arcs[wet])[[0, -1]], STATIONS))
+        stations = shapely.line_interpolate_point(
+            self._whole.line, np.linspace(*np.sort(arcs[wet])[[0, -1]], STATIONS)
+        )
         gaps, nearest = KDTree(places[wet]).query(shapely.get_coordinates(stations))
         # Reflections blind PIV more in some places than in others.
         feet = arcs[wet][nearest[gaps <= 3 * gaps.min() + 8 * spacing]]
-        return OpenWall(self.table.changed(fluid=fluid, seen=(feet.min(), feet.max()) if np.ptp(feet) else None))
+        return OpenWall(
+            self.table.changed(fluid=fluid, seen=(feet.min(), feet.max()) if np.ptp(feet) else None)
+        )
 
     def check(self, first: float, last: float, si_units: bool = True) -> None:
         require_units(self.table.converted_from, si_units)

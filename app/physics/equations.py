@@ -163,7 +163,9 @@ class ReynoldsAveraged(NavierStokes):
 
     def momentum(self, f: Fields) -> dict[str, list[Tensor]]:
         slopes = (zip(row, self.space.axes, strict=True) for row in self._covariances)
-        return super().momentum(f) | {"turbulent": [sum(f[f"{name}_{axis}"] for name, axis in row) for row in slopes]}
+        return super().momentum(f) | {
+            "turbulent": [sum(f[f"{name}_{axis}"] for name, axis in row) for row in slopes]
+        }
 
     def stress(self, f: Fields) -> Array:
         covariances = np.array([[f[name] for name in row] for row in self._covariances])
@@ -177,7 +179,11 @@ class ReynoldsAveraged(NavierStokes):
     def slip(self, f: Fields) -> dict[str, Tensor]:
         """Across a thin layer  p + ρ <v'v'>  is constant, so with no normal stress p is the wall's own."""
         normal = [f[f"normal_{axis}"] for axis in self.space.axes]
-        across = sum(normal[i] * normal[j] * f[name] for i, row in enumerate(self._covariances) for j, name in enumerate(row))
+        across = sum(
+            normal[i] * normal[j] * f[name]
+            for i, row in enumerate(self._covariances)
+            for j, name in enumerate(row)
+        )
         return super().slip(f) | {"normal_stress": across / self.speed**2}
 
 
@@ -241,7 +247,9 @@ class AxisymmetricMean(Axisymmetric, ReynoldsAveraged):
 
     def momentum(self, f: Fields) -> dict[str, list[Tensor]]:
         hoop = f["vv"] - f["ww" if "ww" in self.fitted else "vv"]
-        return super().momentum(f) | {"hoop": [self.over_radius(f, f["uv"], f["uv_y"]), self.over_radius(f, hoop)]}
+        return super().momentum(f) | {
+            "hoop": [self.over_radius(f, f["uv"], f["uv_y"]), self.over_radius(f, hoop)]
+        }
 
 
 def vorticity(gradient: Array) -> Array:

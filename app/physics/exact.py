@@ -97,18 +97,36 @@ class JoukowskiAirfoil:
     @property
     def circulation(self) -> float:
         """It is clockwise, and equals the lift."""
-        tail = 0.25 - self.centre
-        return float(4 * np.pi * abs(tail) * np.sin(self.incidence - np.angle(tail)))
+        return float(4 * np.pi * self._radius * np.sin(self.incidence - np.angle(0.25 - self.centre)))
 
     def fields(self, t: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
         """u, v and p, the last being zero far away. All are NaN inside the airfoil."""
-        z, radius = np.asarray(x) + 1j * np.asarray(y), abs(0.25 - self.centre)
-        roots = (z + np.multiply.outer([1, -1], np.sqrt(z * z - 0.25))) / 2
-        zeta = np.where(abs(roots[0] - self.centre) > abs(roots[1] - self.centre), *roots)
-        arm, stream = zeta - self.centre, np.exp(-1j * self.incidence)
-        conjugate = stream - radius**2 / (stream * arm**2) + 1j * self.circulation / (2 * np.pi * arm)
-        conjugate = np.where(abs(arm) < radius * (1 - 1e-9), np.nan * (1 + 1j), conjugate / (1 - 0.0625 / zeta**2))
+        arm = self._arm(x, y)
+        conjugate = np.where(
+            abs(arm) < self._radius * (1 - 1e-9), complex(np.nan, np.nan), self._conjugate(arm)
+        )
         return conjugate.real, -conjugate.imag, (1 - abs(conjugate) ** 2) / 2
+
+    def surface_pressure(self, x: ArrayLike, y: ArrayLike) -> Array:
+        """The pressure on the airfoil, at places that may miss its surface by a little."""
+        arm = self._arm(x, y)
+        return (1 - abs(self._conjugate(arm * self._radius / abs(arm))) ** 2) / 2
+
+    @property
+    def _radius(self) -> float:
+        return abs(0.25 - self.centre)
+
+    def _arm(self, x: ArrayLike, y: ArrayLike) -> Array:
+        """The place in the plane of ζ, from the circle's centre."""
+        z = np.asarray(x) + 1j * np.asarray(y)
+        arms = (z + np.multiply.outer([1, -1], np.sqrt(z * z - 0.25))) / 2 - self.centre
+        return np.where(abs(arms[0]) > abs(arms[1]), *arms)
+
+    def _conjugate(self, arm: Array) -> Array:
+        """This is u - iv."""
+        stream = np.exp(-1j * self.incidence)
+        on_circle = stream - self._radius**2 / (stream * arm**2) + 1j * self.circulation / (2 * np.pi * arm)
+        return on_circle / (1 - 0.0625 / (arm + self.centre) ** 2)
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,9 @@ def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array
     f, normals = Fields.of(sample(points_at(times, surface.places))), np.vstack([*surface.normals])
     shear = np.einsum("ni,nij,nj->n", quarter_turn(normals), equations.stress(f), normals)
     shape = surface.areas.shape
-    return Stresses(wall, times, surface, f.p.reshape(shape), shear.reshape(shape), equations.span(surface.places))
+    return Stresses(
+        wall, times, surface, f.p.reshape(shape), shear.reshape(shape), equations.span(surface.places)
+    )
 
 
 def balanced(
@@ -117,7 +119,9 @@ def balanced(
         residual = np.column_stack(equations.imbalance(Fields.of(sample(points))))
         # In a hollow or a narrow gap, the fluid counts for the nearer wall.
         residual[clearance(points) < 0.9 * height] = 0
-        stretch = np.minimum(_panel_lengths(places, closed) / _panel_lengths(surface.places, closed), MOST_STRETCH)
+        stretch = np.minimum(
+            _panel_lengths(places, closed) / _panel_lengths(surface.places, closed), MOST_STRETCH
+        )
         thickness = 1.5 * weight * root**2 * depth * fading(height / depth)
         missing -= equations.density * thickness * stretch[..., None] * residual.reshape(places.shape)
     missing = _blur(stresses, depth / 3) @ missing

@@ -45,7 +45,7 @@ def write_report(folder: RunFolder, task: Task) -> None:
             "settings": read_toml(folder.config),
         },
         [file.path for file in record.files],
-        [record.truth.path] if record.truth else [],
+        *([file.path] for file in (record.truth, record.taps) if file),
     )
     training = metrics["training"]
     write_page(

@@ -55,7 +55,7 @@ class PlannedRun(NamedTuple):
     def name(self) -> str:
         """Ends in a digest of the settings and inputs, so that an edited study never reuses a stale run."""
         described = self.settings.model_dump_json(
-            exclude={"run": {"files": {"__all__": {"path"}}, "truth": {"path"}}}
+            exclude={"run": {"files": {"__all__": {"path"}}, "truth": {"path"}, "taps": {"path"}}}
         )
         words = re.sub(r"[^A-Za-z0-9.]+", "-", self.group).strip("-.")[:60]
         return f"{words or 'run'}-seed{self.seed}-{hashlib.sha256(described.encode()).hexdigest()[:8]}"

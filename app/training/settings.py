@@ -39,10 +39,11 @@ class RunRecord(Settings):
     case: Literal[1, 2, 3] | None = None
     files: tuple[InputFile, ...] = ()
     truth: InputFile | None = None
+    taps: InputFile | None = None
 
     @property
     def inputs(self) -> tuple[InputFile, ...]:
-        return (*self.files, self.truth) if self.truth else self.files
+        return (*self.files, *filter(None, [self.truth, self.taps]))
 
 
 class TrainingSettings(Settings):

@@ -30,7 +30,11 @@ def check_body(observations: Observations, body: Wall, number: int, outliers: Ar
     title, fix = (f"Body {number}", BODY_FIX) if body.closed else (f"Wall {number}", WALL_FIX)
 
     def verdict(level: Level, statement: str, value: float | None = None) -> Finding:
-        advice = "" if level == "ok" else f"; check its {fix}, all in the data's units (SI if the files state units)"
+        advice = (
+            ""
+            if level == "ok"
+            else f"; check its {fix}, all in the data's units (SI if the files state units)"
+        )
         return Finding("body", level, f"{title} {statement}{advice}.", value)
 
     try:
@@ -100,7 +104,9 @@ def _open_wall(wall: Wall, sample: Observations, spacing: float) -> tuple[Level,
     beside = sample.select(in_front & (distance < gap + spacing))
     step = 1e-2 * spacing
     t, places = times_of(beside.points), beside.places
-    change = wall.signed_distance(t, places + step * beside.velocity / sample.speed) - wall.signed_distance(t, places)
+    change = wall.signed_distance(t, places + step * beside.velocity / sample.speed) - wall.signed_distance(
+        t, places
+    )
     leak = float(np.median(np.abs(change)) / step) if len(beside) else 0.0
     if (level := grade(leak, *LEAK)) != "ok":
         return level, f"cuts through the flow, which crosses it at {leak:.0%} of the typical speed", leak

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
-from app.runs.assembly import assemble_flow
-from app.runs.cases import FOIL, case_settings
-from app.runs.flow import Flow
-from app.runs.settings import FlowSettings
-from app.runs.training import prepare_points
+import tomli_w
 
 from app.data import Observations
+from app.flow.cases import FOIL, case_request
+from app.flow.flow import Flow
+from app.flow.task import FlowTask
 from app.geometry import inside_any
-from tests.support import SMALL, metrics_of, wakelens
+from app.training.assembly import assemble
+from tests.support import SMALL, in_process, metrics_of
 
 
 @pytest.fixture(scope="module")
@@ -23,10 +23,10 @@ def observations():
 
 
 def assembled(case, observations, **training):
-    training = assemble_flow(
-        Flow(case_settings(case, FlowSettings().changed(training=training)), observations)
-    )
-    prepare_points(training)
+    task = FlowTask(case_request(case, None, None, None, {"training": training}), store=None)
+    task.flow = Flow(task.settings, observations)
+    training = assemble(task)
+    training.prepare_points()
     return training
 
 
@@ -61,15 +61,14 @@ def test_the_paper_recipe_is_the_papers(observations):
     shapes = [tuple(weight.shape) for weight in training.model.trainable_weights[::2]]
     assert shapes == [(3, 100), *[(100, 100)] * 9, (100, 3)]
     assert [term.points.batch_size for term in training.model.terms.values()] == [1500, 250, 250, 250, 1500]
-    optimizer = training.make_optimizer(1.0).get_config()
+    optimizer = training.blueprint.optimizer(1.0).get_config()
     assert (training.steps, optimizer["name"]) == (1_500_000, "adam")
     assert optimizer["learning_rate"]["config"]["values"] == [1e-3, 5e-4, 1e-4]
 
 
 def test_the_front_door_simulates_trains_and_prints_the_papers_tables(tmp_path, monkeypatch):
-    import tomli_w
-
     monkeypatch.setenv("WAKELENS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
     coarse = {
         "resolution": 24.0,
         "spin_up": 1.0,
@@ -80,8 +79,8 @@ def test_the_front_door_simulates_trains_and_prints_the_papers_tables(tmp_path, 
     }
     settings = {"fluid": {"viscosity": 0.01}, "simulation": coarse, "training": SMALL}
     (tmp_path / "small.toml").write_text(tomli_w.dumps(settings))
-    done = wakelens("--case", 3, "--config", "small.toml", "--sampler", "asm3", "--steps", 1100, cwd=tmp_path)
-    assert all(f"Table {number}." in done.stdout for number in (2, 3, 4))
+    printed = in_process("--case", 3, "--config", "small.toml", "--sampler", "asm3", "--steps", 1100)
+    assert all(f"Table {number}." in printed for number in (2, 3, 4))
     (run,) = (tmp_path / "runs").iterdir()
     assert metrics_of(run)["accuracy"]["rRMSE"]["u"] < 25
     assert {"proportion", "mu", "sigma", "share"} <= metrics_of(run)["zonal"]["physics"]["Z1"].keys()
