@@ -26,6 +26,7 @@ class BoundaryLayer(NamedTuple):
     gap: float  # from the wall to the nearest vectors, where no shadow lies on it
     slip: float  # the speed of those vectors past the wall, over that of vectors farther out
     wall_units: float  # y⁺ = √(u y / ν) of the nearest vectors, or zero unless the flow is turbulent
+    condition: str | None  # the wall condition, if the settings state one
 
     @classmethod
     def of(cls, flow: Flow, wall: Wall) -> Self:
@@ -48,15 +49,25 @@ class BoundaryLayer(NamedTuple):
         viscosity, nearest_speed = flow.equations.viscosity, np.average(inner, weights=seen)
         wall_units = np.sqrt(nearest_speed * abs(typical) / viscosity) if "uu" in data.names else 0.0
         slip = inner @ seen / (outer @ seen or 1)
-        return cls(float(np.sqrt(viscosity / rate)), float(typical), float(slip), float(wall_units))
+        return cls(
+            float(np.sqrt(viscosity / rate)),
+            float(typical),
+            float(slip),
+            float(wall_units),
+            flow.settings.training.wall_condition,
+        )
 
     @property
     def resolved(self) -> bool:
-        return self.gap <= WIDEST_GAP * self.thickness and not self.slips
+        return self.gap <= WIDEST_GAP * self.thickness and not (self._is_missed or self.slips)
 
     @property
     def slips(self) -> bool:
         """Whether the vectors show so little of the layer that no-slip would only distort the flow."""
+        return self.condition == "slip" if self.condition else self._is_missed
+
+    @property
+    def _is_missed(self) -> bool:
         return self.slip > MOST_SLIP or self.gap > THIN * self.thickness or self.wall_units > SUBLAYER
 
     @property
@@ -65,7 +76,9 @@ class BoundaryLayer(NamedTuple):
             return f"the nearest vectors lie at least {self.wall_units:.0f} wall units from the wall"
         if self.gap > WIDEST_GAP * self.thickness:
             return f"the nearest vectors lie {self.gap / self.thickness:.1f} viscous lengths from the wall"
-        return "the vectors nearest the wall have not slowed down"
+        if self.slip > MOST_SLIP:
+            return "the vectors nearest the wall have not slowed down"
+        return 'training.wall_condition is "slip"'
 
     def laminar_shear(self, sample: Sample, equations: Equations, stresses: Stresses) -> Array:
         """The shear 0.664 ρ ν U / δ that Blasius's layer would have under the flow outside it."""

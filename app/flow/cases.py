@@ -37,9 +37,19 @@ FOIL = FlowSettings.parse(
 PAPER_RULES = {
     "loss": "squared",
     "draws": "uniform",
+    "wall_condition": "no-slip",
     "hold_out": False,
     "windows": 1,
     "zonal_balance": False,
+}
+
+# One field needs less of a network than a whole record does.
+STEADY = {
+    "widths": (48,) * 4,
+    "pressure_widths": (48,) * 3,
+    "fourier_features": 32,
+    "data_batch": 1024,
+    "edge_batch": 256,
 }
 
 CASES: dict[int, dict[str, Any]] = {
@@ -87,7 +97,13 @@ def case_request(
 def reconstruct_request(
     files: Any, truth: Path | None, config: Path | None, changes: dict[str, Any]
 ) -> FlowSettings:
-    settings = _recorded(FlowSettings.load(config, **changes), "reconstruct", files, truth)
+    settings = FlowSettings.load(config, **changes)
+    if not settings.data.space.clock:
+        unstated = {
+            key: value for key, value in STEADY.items() if key not in settings.training.model_fields_set
+        }
+        settings = settings.changed(training=unstated)
+    settings = _recorded(settings, "reconstruct", files, truth)
     if settings.fluid.viscosity is None:
         raise InputError(
             "the viscosity is never guessed: give --viscosity, or fluid.viscosity in the settings"

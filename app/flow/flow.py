@@ -119,6 +119,11 @@ class Flow:
         """The length that a model takes as its unit."""
         return self.settings.training.unit_length or float(np.sqrt(self.region.area) / 3)
 
+    @property
+    def has_own_scales(self) -> bool:
+        """Whether the model's scales follow from the flow. Those of a plain record follow its view."""
+        return not self.space.clock or bool(self.space.period or self.settings.wall)
+
     def scale_of(self, wall: Wall) -> float:
         """The length of a body. That of an open wall is only as much as is in view, so the flow's serves."""
         return wall.length if wall.closed else self.length

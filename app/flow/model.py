@@ -23,12 +23,10 @@ from .boundary_layer import BoundaryLayer
 from .flow import Flow
 from .settings import FlowTraining
 
-import os, json
-
-K = json.loads(os.environ.get("K", "{}"))
 FOURIER_DEVIATIONS = (1.2, 1.8, 1.8)  # radians per unit of the model's t, x and y
+BANDWIDTHS = (0.35, 1.8)  # radians per correlation length, from the longest waves to the shortest
 DRAWN_VECTORS = 1_500_000  # the most rows that importance draws come from
-STRESS_WIDTHS = (32, 32, 32)
+STRESS_WIDTHS, STRESS_WEIGHT = (32, 32, 32), 0.5
 PRESSURE_RATE = 0.3  # its only signal is the noisy residual, so it learns best more slowly
 WEIGHT_DECAY = 0.003
 HELD_OUT_UNTIL = 0.75  # of the steps
@@ -96,9 +94,7 @@ def _predictor(flow: Flow) -> FieldModel:
     encoders: list[Any] = [FourierFeatures(waves.T.tolist())] if len(waves) else []
     if training.body_features:
         encoders += [
-            BodyFeatures.around(wall, flow.span, scaling, _layer_rates(flow, wall))
-            for wall in flow.walls
-            if wall.closed or K.get("wf", 1)
+            BodyFeatures.around(wall, flow.span, scaling, _layer_rates(flow, wall)) for wall in flow.walls
         ]
     if training.pressure_widths:
         networks = [
@@ -108,20 +104,23 @@ def _predictor(flow: Flow) -> FieldModel:
     else:
         networks = [network("network", (*space.components, "p"), training.widths)]
     if fitted:
-        networks.append(network("stresses", fitted, K.get("sw", STRESS_WIDTHS)))
+        networks.append(network("stresses", fitted, STRESS_WIDTHS))
     return FieldModel(space.coordinates, *scaling, networks, encoders, period=space.period, name="wakelens")
 
 
 def _waves(flow: Flow, scaling: Scaling) -> Array:
     """The rows are the frequencies of random waves, which travel with the mean stream as the wake does."""
     training = flow.settings.training
-    waves = (
-        np.random.default_rng(training.seed).normal(size=(training.fourier_features, 3)) * FOURIER_DEVIATIONS
-    )
-    if not flow.space.clock:
+    count = training.fourier_features
+    waves = np.random.default_rng(training.seed).normal(size=(count, 3))
+    if flow.has_own_scales:
         lengths = flow.correlation_lengths / flow.length
-        waves[:, 1:] = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True)) * K.get("bw", 0.3)
-        waves[:, 1:] *= np.geomspace(1, K.get("ms", 1), len(waves))[:, None]
+        wavenumbers = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True))
+        waves = np.column_stack(
+            [FOURIER_DEVIATIONS[0] * waves[:, 0], wavenumbers * np.geomspace(*BANDWIDTHS, count)[:, None]]
+        )
+    else:
+        waves *= FOURIER_DEVIATIONS
     waves[:, 0] -= waves[:, 1:] @ (flow.mean_velocity / flow.speed)
     if flow.space.period:
         fundamental = 2 * np.pi * scaling.unit[0] / flow.space.period
@@ -134,7 +133,7 @@ def _layer_rates(flow: Flow, wall: Wall) -> Sequence[float]:
     """An open wall has no length of its own, so its layers range from the flow's scale to the vectors'."""
     if wall.closed:
         return RATES
-    thinnest = max(BoundaryLayer.of(flow, wall).gap, 1e-3 * wall.length) * K.get("thin", 2)
+    thinnest = 2 * max(BoundaryLayer.of(flow, wall).gap, 1e-3 * wall.length)
     return (wall.length / 2 / np.geomspace(flow.length, thinnest, len(RATES))).tolist()
 
 
@@ -190,7 +189,7 @@ def _data_terms(flow: Flow, rows: Array) -> list[Term]:
                 whole.points,
                 known,
                 max(batch // 2, 1),
-                K.get("stw", 0.5),
+                STRESS_WEIGHT,
                 noise=noise,
             )
         )
@@ -204,16 +203,17 @@ def _condition(flow: Flow, name: str, points: Array, known: dict[str, Array], we
 
 
 def _wall_conditions(flow: Flow, weight: float, rng: np.random.Generator) -> list[Term]:
-    if not flow.walls:
-        return []
-    points, surface = draws.wall_points(flow, draws.WALL_POINTS, rng)
-    name, known = "no_slip", _known(flow, surface.velocities)
-    if flow.settings.training.wall_condition == "slip":
-        name = "slip"
-        known |= {
-            f"normal_{axis}": part for axis, part in zip(flow.space.axes, surface.normals.T, strict=True)
-        }
-    return [_condition(flow, name, points, known, weight * K.get("ww", 1))] if len(points) else []
+    """The fluid sticks to each wall, unless the vectors miss that wall's boundary layer."""
+    slips, terms = [BoundaryLayer.of(flow, wall).slips for wall in flow.walls], []
+    for name, wanted in (("no_slip", False), ("slip", True)):
+        if walls := [wall for wall, own in zip(flow.walls, slips, strict=True) if own == wanted]:
+            points, surface = draws.wall_points(flow, walls, draws.WALL_POINTS, rng)
+            known = _known(flow, surface.velocities)
+            if wanted:
+                known |= {f"normal_{axis}": surface.normals[:, i] for i, axis in enumerate(flow.space.axes)}
+            if len(points):
+                terms.append(_condition(flow, name, points, known, weight))
+    return terms
 
 
 def _physics(flow: Flow, points: Array, reference_count: int | None = None) -> Term:

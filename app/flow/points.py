@@ -1,10 +1,12 @@
 """Where a flow's loss terms are evaluated, and which vectors are held out."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..arrays import Array
 from ..data import Observations
-from ..geometry import wall_distance
+from ..geometry import Wall, wall_distance
 from ..geometry.space import places_of
 from ..geometry.walls import Surface
 from ..physics.equations import vorticity
@@ -28,12 +30,12 @@ def measured_vorticity(observations: Observations) -> Array:
 
 
 def wall_points(
-    flow: Flow, count: int, rng: np.random.Generator, depth: float = 0.0
+    flow: Flow, walls: Sequence[Wall], count: int, rng: np.random.Generator, depth: float = 0.0
 ) -> tuple[Array, Surface]:
     """Points on the walls in view, or on average `depth` body lengths off them, and the wall beneath each."""
     drawn, panels = [], []
-    for wall in flow.walls:
-        which = rng.integers(WALL_PANELS, size=count // len(flow.walls))
+    for wall in walls:
+        which = rng.integers(WALL_PANELS, size=count // len(walls))
         heights = rng.exponential(depth * flow.scale_of(wall), (len(which), 1))
         times = rng.uniform(flow.span[0], flow.span[1], len(which))
         panels.append(wall.panels(times, WALL_PANELS, which))
@@ -76,7 +78,7 @@ def collocation_points(flow: Flow, vortices: Array, rng: np.random.Generator) ->
     shifts = rng.uniform(-0.5, 0.5, (in_vortices, len(cell))) * cell
     focused = domain.reflect(data.points[systematic_rows(vortices, in_vortices, rng)] + shifts)
     if flow.walls:
-        focused = np.vstack([focused, wall_points(flow, at_wall, rng, WALL_LAYER)[0]])
+        focused = np.vstack([focused, wall_points(flow, flow.walls, at_wall, rng, WALL_LAYER)[0]])
     return np.vstack([domain.draw(everywhere, rng), focused[domain.contains(focused)]])
 
 

@@ -17,13 +17,9 @@ from ..geometry.space import norm, times_of
 from ..progress import log
 from ..training.settings import InputFile
 from ..training.task import Results
-from .boundary_layer import BoundaryLayer
 from .flow import Flow
 from .reference import usable_taps
 from .scales import far_stream
-import os, json
-
-K = json.loads(os.environ.get("K", "{}"))
 from .settings import FlowSettings
 
 ZONAL_EVENTS = 40
@@ -32,7 +28,9 @@ STEPS_PER_ROOT_VECTOR = 35
 FEWEST_STEPS, MOST_STEPS = 12_000, 30_000
 # The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
 PHYSICS_WEIGHTS = (0.1, 1.0)
-STEADY_STEPS, STEADY_PHYSICS_WEIGHT = 4000, 0.5
+# A steady flow has one field to learn, and its equations hold less well, since it is usually a mean.
+STEADY_STEPS, STEADY_PHYSICS_SHARE = 6000, 1 / 3
+CORRELATIONS_PER_UNIT = 3.0
 MOST_CYCLES = 2.5  # in one time window
 FEWEST_FRAMES, FEWEST_VECTORS = 30, 50_000  # a window with less is limited by its data, not by its network
 OVERLAP = 0.12  # of a window's length
@@ -124,18 +122,19 @@ def _with_simulation(settings: FlowSettings) -> FlowSettings:
 
 def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
     """The default steps and physics weight."""
-    if not flow.space.clock:
-        return STEADY_STEPS, STEADY_PHYSICS_WEIGHT
     vectors = len(flow.observations) / windows
     steps = np.clip(round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3), FEWEST_STEPS, MOST_STEPS)
-    return int(steps), float(f"{np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS):.2g}")
+    weight = np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS)
+    if not flow.space.clock:
+        steps, weight = STEADY_STEPS, STEADY_PHYSICS_SHARE * weight
+    return int(steps), float(f"{weight:.2g}")
 
 
 def _with_scales(flow: Flow) -> Flow:
-    """A steady flow's unit length follows from the flow itself."""
-    if flow.space.clock or flow.settings.training.unit_length:
+    """The flow with its unit length settled, where that follows from the flow itself."""
+    if not flow.has_own_scales or flow.settings.training.unit_length:
         return flow
-    length = K.get("ul", 3) * np.sqrt(np.prod(norm(flow.correlation_lengths)))
+    length = CORRELATIONS_PER_UNIT * np.sqrt(np.prod(norm(flow.correlation_lengths)))
     return Flow(flow.settings.changed(training={"unit_length": float(f"{length:.3g}")}), flow.observations)
 
 
@@ -153,9 +152,6 @@ def resolved_settings(flow: Flow) -> FlowSettings:
         "continuity_factor": round(flow.stiffness, 1) if training.loss == "robust" else 1.0,
         "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
     }
-    if flow.walls and training.draws == "importance":
-        slips = any(BoundaryLayer.of(flow, wall).slips for wall in flow.walls)
-        derived["wall_condition"] = "slip" if slips else "no-slip"
     stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
     t_range, x_range, y_range = flow.observations.bounds.T
     zones = settings.zone or default_zones(settings.body, t_range, x_range, y_range, stream)

@@ -3,7 +3,7 @@
 The first is the potential of the body as a charged conductor: zero on the wall, the logarithm of the
 distance far away, and for an ellipse its elliptic radius. The others carry the wall's position and
 normal out into the fluid, and decay as the pressure of an accelerating body does. Along an open wall the
-first is the distance from it.
+first is the distance from it, and the others carry its normal.
 """
 
 from collections.abc import Callable
@@ -14,12 +14,11 @@ import numpy as np
 from ..arrays import Array
 from .shapes import Contour, Outline
 
-K: dict = {}
 WALL_POINTS = 600
 MOST_POLES = 48
 POLE_SPACING = 0.7  # of the depth: the fit ripples along the wall as exp(-2 pi depth / spacing)
 SHALLOWEST = 0.004  # body lengths; a sharp corner is rounded this much
-DEEPEST_BEHIND_WALL = 0.05
+DEPTH_BEHIND_WALL = (0.05, 0.25)  # at most these shares of its length, and of its radius of curvature
 HEIGHTS = np.geomspace(0.002, 2, 11)  # above an open wall, at which its distance is fitted
 
 
@@ -66,30 +65,31 @@ def fit_harmonics(contour: Contour, length: float) -> Harmonics:
     return Harmonics(poles, cores, fitted.coefficients / overshoot, fitted.constants / overshoot)
 
 
-def fit_distance(outline: Outline, distance: Callable[[Array], Array]) -> Harmonics:
-    """Fits the same sum to twice the `distance` from an open wall of unit length, most closely near it."""
-    poles, cores, scales = _medial_poles(outline.points, outline.normals, DEEPEST_BEHIND_WALL, K.get("sh", 1))
+def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harmonics:
+    """Fits the same sums to twice the `distance` from an open wall of unit length, and to its normal.
+
+    The normal, carried out into the fluid, is how a thin-airfoil flow answers each bend of the wall.
+    """
+    poles, cores, scales = _medial_poles(outline.points, outline.normals, *DEPTH_BEHIND_WALL)
+
+    def fit(places: Array, targets: Array, weights: Array | float, ridge: Array) -> Array:
+        design = np.column_stack([pole_basis(places, poles, cores) * scales, np.ones(len(places))])
+        rows = np.vstack([design * weights, np.diag(np.append(np.repeat(ridge, len(poles)), 0))])
+        return np.linalg.lstsq(rows, np.pad(targets * weights, ((0, rows.shape[1]), (0, 0))))[0]
+
     above = [outline.points[::4] + height * outline.normals[::4] for height in HEIGHTS]
     around = np.random.default_rng(0).normal(outline.points.mean(axis=0), 0.5, (WALL_POINTS, 2))
     places = np.vstack([outline.points, *above, around])
     places = places[distance(places) > -SHALLOWEST]
     heights = distance(places)[:, None]
-    weights = 1 / (np.abs(heights) + SHALLOWEST)
-    design = np.column_stack([pole_basis(places, poles, cores) * scales, np.ones(len(places))]) * weights
-    ridge = np.eye(design.shape[1])[:-1]
-    right = np.vstack([2 * heights * weights, np.zeros((len(ridge), 1))])
-    solution = np.linalg.lstsq(np.vstack([design, ridge]), right)[0]
-    if K.get("nf"):
-        design = np.column_stack(
-            [pole_basis(outline.points, poles, cores) * scales, np.ones(len(outline.points))]
-        )
-        departure = outline.normals - outline.normals.mean(axis=0)
-        departure /= max(np.abs(departure).max(), 0.05)
-        ridge = np.diag(np.r_[np.full(len(poles), 1.0), np.full(2 * len(poles), 0.03), 0])
-        turning = np.linalg.lstsq(
-            np.vstack([design, ridge]), np.vstack([departure, np.zeros((len(ridge), 2))])
-        )[0]
-        solution = np.hstack([solution, turning])
+    bends = outline.normals - outline.normals.mean(axis=0)
+    solution = np.hstack(
+        [
+            fit(places, 2 * heights, 1 / (np.abs(heights) + SHALLOWEST), np.ones(3)),
+            # Dipoles are preferred here, since their field fades with the height.
+            fit(outline.points, bends / max(np.abs(bends).max(), 0.05), 1.0, np.array([1, 0.03, 0.03])),
+        ]
+    )
     return Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])
 
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ..arrays import Array
 from ..schema import Settings
 from .bodies import require_units, stated_as, with_files_read
-from .harmonics import WALL_POINTS, fit_distance
+from .harmonics import WALL_POINTS, fit_along_wall
 from .shapes import Curve, Outline
 from .space import norm
 from .walls import Features, Surface, Wall
@@ -108,7 +108,7 @@ class OpenWall(Wall):
     def features(self, times: Array) -> Features:
         points, normals, lengths = self._outline(WALL_POINTS)
         centre = points.mean(axis=0)
-        harmonics = fit_distance(
+        harmonics = fit_along_wall(
             Outline((points - centre) / self.length, normals, lengths),
             lambda places: self.signed_distance(0.0, centre + places * self.length) / self.length,
         )

@@ -9,6 +9,7 @@ import pytest
 import app as wakelens
 from app.data import Observations
 from app.errors import InputError
+from app.flow.boundary_layer import BoundaryLayer
 from app.flow.flow import Flow
 from app.flow.preparation import prepare
 from app.flow.reference import reference_level
@@ -71,6 +72,12 @@ def wavy_tables(**more):
 
 def prepared(table, **tables):
     return prepare(FlowSettings.load(None, **tables), table)
+
+
+def flow_from(results):
+    return Flow(
+        results.settings, Observations.from_stored(results.arrays["observations"], Space(clock=False))
+    )
 
 
 def test_a_turbulent_mean_over_a_wall_gives_its_cp_against_the_free_stream(tmp_path):
@@ -210,9 +217,10 @@ def test_the_stream_round_an_airfoil_is_found_in_a_small_window():
     airfoil = JoukowskiAirfoil()
     table = vectors(airfoil.fields, (-0.7, 0.7, 90), (-0.2, 0.5, 45))
     body = {"shape": "polygon", "vertices": airfoil.outline(200).tolist()}
-    settings = prepared(table, data=STEADY, fluid={"viscosity": 1e-6}, body=body).settings
+    flow = flow_from(prepared(table, data=STEADY, fluid={"viscosity": 1e-6}, body=body))
+    settings = flow.settings
     assert settings.reference.velocity == pytest.approx(1, abs=0.003) and np.nanmedian(table["u"]) > 1.05
-    assert settings.training.wall_condition == "slip"
+    assert BoundaryLayer.of(flow, flow.walls[0]).slips
 
 
 @pytest.mark.parametrize(
@@ -282,11 +290,7 @@ def test_uncertain_vectors_count_for_less():
     from app.flow.model import blueprint
 
     table = wavy_piv().assign(sigma_u=lambda table: np.where(table["x"] > 1, 0.1, 0.01), sigma_v=0.01)
-    results = prepared(table, **wavy_tables(training=SMALL))
-    flow = Flow(
-        results.settings, Observations.from_stored(results.arrays["observations"], Space(clock=False))
-    )
-    bulk = blueprint(flow).terms[0]
+    bulk = blueprint(flow_from(prepared(table, **wavy_tables(training=SMALL)))).terms[0]
     np.testing.assert_allclose(bulk.known["trust_u"], np.where(bulk.points[:, 1] > 1, 0.14, 1), atol=0.01)
 
 
