@@ -63,7 +63,7 @@ class Observations:
         """The arrays that a run keeps, so that it never needs the original files again."""
         arrays = {"points": self.points, "values": self.values.astype(np.float32, copy=False)}
         origin = {"si_units": self.provenance.si_units, "epoch": self.provenance.epoch}
-        return arrays | origin | {"names": self.names}
+        return arrays | origin | {"names": np.array(self.names)}
 
     def __len__(self) -> int:
         return len(self.points)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 
 from ..arrays import Array
 from ..geometry import Wall, Zones, wall_distance
-from ..geometry.space import places_of, times_of
+from ..geometry.space import lattice, places_of, points_at, times_of
 from ..report.style import literal, new_figure, time_step
 from ..wording import format_time
 
@@ -49,7 +50,7 @@ class Scene:
     def panels(self, rows: int, columns: int) -> tuple[Figure, Any]:
         left, right, bottom, top = self.extent
         aspect = np.clip((top - bottom) / (right - left), 0.15, 1.3)
-        figure = new_figure(10, rows * (7.6 / max(columns, 1 if aspect < 0.4 else 2) * aspect + 0.5) + 0.5)
+        figure = new_figure(10, rows * (min(7.6 / columns * aspect, 4.6) + 0.5) + 0.5)
         grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
         for axes in grid.flat:
             axes.set(
@@ -69,9 +70,20 @@ class Scene:
             artist.set_rasterized(True)
             axes.figure.colorbar(artist, cax=axes.inset_axes([1.02, 0, 0.03, 1]))
         for wall in self.walls:
-            if t is not None or not wall.moves:
-                draw = axes.fill if wall.closed else axes.plot
-                draw(*wall.silhouette(t or 0.0).T, color="0.25", zorder=3)
+            if not wall.closed:
+                axes.plot(*wall.silhouette(0.0).T, color="0.25", linewidth=1, zorder=3)
+            elif t is not None or not wall.moves:
+                axes.fill(*wall.silhouette(t or 0.0).T, color="0.25", zorder=3)
+        if self._behind_open_walls is not None:
+            axes.contourf(self._behind_open_walls, [0, np.inf], extent=self.extent, colors="0.7", zorder=2.5)
+
+    @cached_property
+    def _behind_open_walls(self) -> Array | None:
+        """An image of the depth behind the open walls, if there are any."""
+        if not (walls := [wall for wall in self.walls if not wall.closed]):
+            return None
+        nodes = lattice([np.linspace(*self.extent[:2], 240), np.linspace(*self.extent[2:], 120)])
+        return -wall_distance(walls, points_at(0.0, nodes)).reshape(120, 240)
 
 
 def limits(values: Array, signed: bool = True) -> tuple[float, float]:
@@ -115,7 +127,7 @@ def pressure_figure(scene: Scene) -> Figure:
     cp = supported(frame, "p") / scene.dynamic_pressure
     low, high = limits(cp)
     image = axes.pcolormesh(frame["x"], frame["y"], cp, cmap="RdBu_r", vmin=low, vmax=high)
-    even = {axis: np.linspace(frame[axis][0], frame[axis][-1], 200) for axis in "xy"}
+    even = {axis: np.linspace(*frame[axis].to_numpy()[[0, -1]], 200) for axis in "xy"}
     u, v = (supported(frame.sel(even, method="nearest"), name) for name in "uv")
     axes.streamplot(*even.values(), u, v, color="0.3", linewidth=0.4, arrowsize=0.6, density=(1.2, 0.6))
     scene.finish(axes, image, scene.cp_label)
@@ -154,7 +166,7 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
             reference = reference - reference.mean() + predicted.mean()
         error = 100 * np.abs(predicted - reference) / (np.nanmax(np.abs(reference)) or 1.0)
         scene.finish(left, _shade(left, x, y, reference, **colours), f"{label}, {source}{when(t[0])}", t[0])
-        dots = _shade(right, x, y, error, cmap="Reds", vmin=0, vmax=np.nanpercentile(error, 99.7))
+        dots = _shade(right, x, y, error, cmap="Reds", vmin=0, vmax=np.nanpercentile(error, 99.7) or 1)
         scene.finish(right, dots, f"error, % of largest |{name}|", t[0])
     return figure
 

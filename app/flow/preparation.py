@@ -19,7 +19,7 @@ from ..training.settings import InputFile
 from ..training.task import Results
 from .flow import Flow
 from .reference import usable_taps
-from .scales import far_stream
+from .scales import far_stream, stream_doubt
 from .settings import FlowSettings
 
 ZONAL_EVENTS = 40
@@ -28,8 +28,8 @@ STEPS_PER_ROOT_VECTOR = 35
 FEWEST_STEPS, MOST_STEPS = 12_000, 30_000
 # The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
 PHYSICS_WEIGHTS = (0.1, 1.0)
-# A steady flow has one field to learn, and its equations hold less well, since it is usually a mean.
-STEADY_STEPS, STEADY_PHYSICS_SHARE = 6000, 1 / 3
+STEADY_STEPS = 6000  # there is only one field to learn
+TURBULENT_SHARE = 1 / 3  # of that weight: stresses are noisy, so their equations hold less well
 CORRELATIONS_PER_UNIT = 3.0
 MOST_CYCLES = 2.5  # in one time window
 FEWEST_FRAMES, FEWEST_VECTORS = 30, 50_000  # a window with less is limited by its data, not by its network
@@ -38,7 +38,7 @@ FEWEST_SHARED_INTERVALS = 4
 
 
 def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, FlowSettings]:
-    """Checks the vectors, and settles the walls' sides and the reference. A stated stream beats a measured one."""
+    """Checks the vectors, and settles the walls' sides and the reference length, speed and area."""
     if settings.wall:
         some = observations.sample(100_000)
         settings = settings.changed(
@@ -50,10 +50,7 @@ def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessme
     vectors = assessment.sound_sample(100_000)
     # The drift that a body stirs up is no stream.
     is_stream = norm(vectors.stream) > 0.1 * max((wall.peak_speed for wall in settings.walls), default=0)
-    stream = vectors.stream * is_stream
-    is_unbounded = not settings.wall and settings.data.symmetry_axis is None
-    if is_stream and settings.body and is_unbounded and not observations.space.clock:
-        stream = stream if (far := far_stream(vectors.sample(20_000), settings.body)) is None else far
+    stream = vectors.stream * is_stream if (far := far_stream(vectors, settings)) is None else far
     shorter_side = float(np.ptp(vectors.places, axis=0).min())
     length, speed = settings.reference.resolved(
         settings.body, settings.simulation.stream or stream, shorter_side, vectors.speed
@@ -79,7 +76,7 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
         arrays["truth"] = read_truth(truth, observations, settings.data, settings.fluid.density).stored()
     elif settings.run.truth:  # a wrong file should not wait until after training
         read_truth(Path(settings.run.truth.path), observations, settings.data, settings.fluid.density)
-    stated_speed = settings.reference.velocity is not None
+    is_speed_stated = settings.reference.velocity or settings.simulation.stream
     assessment, settings = assess(observations, settings)
     usable, checks = assessment.usable(), [asdict(finding) for finding in assessment.findings]
     del observations, assessment
@@ -98,7 +95,7 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
         "rejected": dict(source.rejected),
         "checks": checks,
         "snapshots": source.snapshots,
-        "speed_is_stated": stated_speed,
+        "stream_doubt": 0.0 if is_speed_stated or usable.space.clock else stream_doubt(usable, settings),
     }
     flow = _with_scales(Flow(settings, usable))
     if settings.pressure.taps:
@@ -125,9 +122,9 @@ def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
     vectors = len(flow.observations) / windows
     steps = np.clip(round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3), FEWEST_STEPS, MOST_STEPS)
     weight = np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS)
-    if not flow.space.clock:
-        steps, weight = STEADY_STEPS, STEADY_PHYSICS_SHARE * weight
-    return int(steps), float(f"{weight:.2g}")
+    if "uu" in flow.observations.names:
+        weight *= TURBULENT_SHARE
+    return int(steps) if flow.space.clock else STEADY_STEPS, float(f"{weight:.2g}")
 
 
 def _with_scales(flow: Flow) -> Flow:

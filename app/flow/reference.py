@@ -32,7 +32,7 @@ UNIFORM_HEAD = 0.05  # the interquartile range of the total head there, in dynam
 
 
 class Level(NamedTuple):
-    """`offsets` are added at each time to a pressure of zero mean, to give it the reference of this `kind`."""
+    """The `offsets` at each time give a pressure of zero mean the reference of this `kind`."""
 
     kind: str
     offsets: Array | float = 0.0

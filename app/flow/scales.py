@@ -9,6 +9,7 @@ from ..data import Observations
 from ..geometry import Wall, inside_any, wall_distance
 from ..geometry.space import lattice, norm, points_at
 from ..geometry.walls import quarter_turn
+from .settings import FlowSettings
 
 RASTER, DIRECTIONS, PROBES = 200, 12, 4000
 TRIANGULATED = 30_000
@@ -56,12 +57,16 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
     return np.array([lengths.max() * along, max(across, data.spacing) * quarter_turn(along)])
 
 
-def far_stream(data: Observations, bodies: Sequence[Wall]) -> Array | None:
+def far_stream(data: Observations, settings: FlowSettings) -> Array | None:
     """The stream far from the bodies of a steady planar flow, if outside their wakes it is a potential flow.
 
     A body speeds up most of a small window, which biases any mean. So  u - iv = W + Σ a_k / (z - z_0)^k  is
     fitted instead, by least absolute deviations, which pass over a wake.
     """
+    bodies, is_planar = settings.body, settings.data.symmetry_axis is None
+    if not (bodies and is_planar and data.stream.any()) or settings.wall or data.space.clock:
+        return None
+    data = data.sample(20_000)
     data = data.select(
         wall_distance(bodies, data.points) > CLEAR_OF_BODY * max(body.length for body in bodies)
     )
@@ -81,3 +86,11 @@ def far_stream(data: Observations, bodies: Sequence[Wall]) -> Array | None:
     stream = solution[0]
     is_sound = np.median(misfit) < POTENTIAL_FIT * abs(stream) and abs(abs(stream) / data.speed - 1) < 0.3
     return np.array([stream.real, -stream.imag]) if is_sound else None
+
+
+def stream_doubt(data: Observations, settings: FlowSettings) -> float:
+    """How uncertain the stream's speed is if nothing states it: the spread of speeds outside the wakes."""
+    if not data.stream.any() or far_stream(data, settings) is not None:
+        return 0.0
+    speeds = norm(data.sample(100_000).velocity) / norm(data.stream)
+    return float(np.ptp(np.percentile(speeds[speeds > 0.8], [25, 75]))) if speeds.max() > 0.8 else 1.0

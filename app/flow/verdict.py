@@ -77,6 +77,12 @@ def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
             "The data has no Reynolds stresses. If this is a turbulent mean, the pressure lacks their part."
         )
         yield untested("Reynolds stresses", text, not number(evidence["residual"]) < RESIDUAL_LIMITS[0] / 2)
+    if doubt := metrics["data"].get("stream_doubt"):
+        text = (
+            f"The stream's speed is taken as {metrics['reference']['velocity']:.4g} from vectors that vary by "
+            f"{doubt:.0%}. Every coefficient rests on it: state reference.velocity."
+        )
+        yield untested("Stream", text, doubt > NEGLIGIBLE)
     if (taps := metrics.get("taps")) and taps["count"] > 2:
         low, high = map(number, evidence["cp_range"])
         share = number(taps["rms_cp"]) / (high - low)

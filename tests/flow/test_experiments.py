@@ -10,11 +10,11 @@ import app as wakelens
 from app.data import Observations
 from app.errors import InputError
 from app.flow.boundary_layer import BoundaryLayer
+from app.flow.cases import reconstruct_request
 from app.flow.flow import Flow
 from app.flow.preparation import prepare
 from app.flow.reference import reference_level
 from app.flow.scales import correlation_lengths
-from app.flow.settings import FlowSettings
 from app.geometry import Space
 from app.geometry.space import lattice, norm
 from app.physics.exact import HillsVortex, JoukowskiAirfoil
@@ -71,7 +71,7 @@ def wavy_tables(**more):
 
 
 def prepared(table, **tables):
-    return prepare(FlowSettings.load(None, **tables), table)
+    return prepare(reconstruct_request(None, None, None, tables), table)
 
 
 def flow_from(results):

@@ -39,7 +39,10 @@ def flow_of(fields, bodies, times, viscosity=0.05, half=1.2, hidden=lambda x, y:
     settings = FlowSettings.parse({"reference": {"length": 1.0, "velocity": 1.0}} | table, "")
     kept = ~np.any([body.contains(points[:, 0], points[:, 1:]) for body in settings.body], axis=0)
     points = points[kept & ~np.asarray(hidden(*points[:, 1:].T))]
-    return Flow(settings, Observations.from_arrays(points, np.column_stack(fields(*points.T)[:2])))
+    return Flow(
+        settings,
+        Observations.from_arrays(points, np.column_stack(fields(*points.T)[:2]), space=settings.data.space),
+    )
 
 
 def loads_of(flow, fields, folder):
