@@ -2,9 +2,10 @@
 
 python -m benchmarks.experiments JOB... --data FOLDER --out FOLDER
 
-`--data` holds `hump/`, `curved-step/` and `bump-piv/`. The error is the RMS of Cp along the wall. One constant
-is removed, except on the airfoil, whose Cp is against the free stream. The baseline differentiates the same
-vectors and stresses on a grid and integrates by least squares, with its smoothing chosen against the truth.
+`--data` holds `hump/`, `curved-step/` and `bump-piv/`. The error is the RMS of Cp along the wall.
+One constant is removed, except on the airfoil, whose Cp is against the free stream. The baseline
+differentiates the same vectors and stresses on a grid and integrates by least squares, with its smoothing
+chosen against the truth.
 """
 
 import argparse

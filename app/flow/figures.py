@@ -20,7 +20,7 @@ from ..report.style import literal, new_figure, time_step
 from ..wording import format_time
 
 DOTS_AREA = 45_000  # square points, shared by all the dots of a panel
-INSTANTS = 7
+INSTANTS, RASTER = 7, 200
 LEAST_SUPPORT = 0.15  # of the area; a few profiles support less
 UNITS = dict.fromkeys("xys", "m") | dict.fromkeys("uv", "m/s") | dict.fromkeys(("uu", "vv", "uv"), "m²/s²")
 UNITS |= {"t": "s", "p": "Pa", "vorticity": "1/s"}
@@ -39,6 +39,11 @@ class Scene:
     @property
     def extent(self) -> list[float]:
         return [float(self.fields[axis][end]) for axis in "xy" for end in (0, -1)]
+
+    @property
+    def even_axes(self) -> dict[str, Array]:
+        left, right, bottom, top = self.extent
+        return {"x": np.linspace(left, right, RASTER), "y": np.linspace(bottom, top, RASTER)}
 
     @property
     def cp_label(self) -> str:
@@ -82,8 +87,8 @@ class Scene:
         """An image of the depth behind the open walls, if there are any."""
         if not (walls := [wall for wall in self.walls if not wall.closed]):
             return None
-        nodes = lattice([np.linspace(*self.extent[:2], 240), np.linspace(*self.extent[2:], 120)])
-        return -wall_distance(walls, points_at(0.0, nodes)).reshape(120, 240)
+        nodes = lattice(list(self.even_axes.values()))
+        return -wall_distance(walls, points_at(0.0, nodes)).reshape(RASTER, RASTER)
 
 
 def limits(values: Array, signed: bool = True) -> tuple[float, float]:
@@ -127,7 +132,7 @@ def pressure_figure(scene: Scene) -> Figure:
     cp = supported(frame, "p") / scene.dynamic_pressure
     low, high = limits(cp)
     image = axes.pcolormesh(frame["x"], frame["y"], cp, cmap="RdBu_r", vmin=low, vmax=high)
-    even = {axis: np.linspace(*frame[axis].to_numpy()[[0, -1]], 200) for axis in "xy"}
+    even = scene.even_axes
     u, v = (supported(frame.sel(even, method="nearest"), name) for name in "uv")
     axes.streamplot(*even.values(), u, v, color="0.3", linewidth=0.4, arrowsize=0.6, density=(1.2, 0.6))
     scene.finish(axes, image, scene.cp_label)
@@ -148,7 +153,7 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
     for name, (left, middle, right) in zip(names, grid, strict=True):
         values, label = supported(frame, name), scene.label(name)
         low, high = limits(values, signed=name not in ("u", "v"))
-        colours = {"cmap": "RdBu_r", "vmin": low, "vmax": high}
+        colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": low, "vmax": high}
         image = middle.pcolormesh(frame["x"], frame["y"], values, **colours)
         title = f"{label} against {scene.reference}" if name == "p" else f"{label}, model{when(shown)}"
         scene.finish(middle, image, title, shown)

@@ -150,7 +150,7 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
 
 
 def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
-    """The rows are the panels in view, at the times of the frames. Shear is positive in the direction of s."""
+    """The rows are the panels in view, at each frame. Shear is positive in the direction of s."""
     stresses, (places, normals, *_) = own.stresses, own.stresses.surface
     onward = np.sign(np.sum(np.diff(places[0], axis=0) * quarter_turn(normals[0, 1:])))
     rows = np.isin(stresses.times, flow.frame_times)
@@ -219,7 +219,7 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
 
 
 def _propulsion(flow: Flow, means: dict[str, float]) -> dict[str, float]:
-    """The mean thrust T and power P of bodies that move periodically in a stream, and Froude's η = T U / P."""
+    """Bodies that move periodically in a stream have a mean thrust T and power P, and η = T U / P."""
     stream, speed = flow.observations.stream, flow.settings.reference_scales[1]
     if not (flow.period and stream.any() and any(wall.moves for wall in flow.walls)):
         return {}

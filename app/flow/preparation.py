@@ -29,6 +29,7 @@ FEWEST_STEPS, MOST_STEPS = 12_000, 30_000
 # The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
 PHYSICS_WEIGHTS = (0.1, 1.0)
 STEADY_STEPS = 6000  # there is only one field to learn
+STEADY_CONTINUITY = 3.0  # continuity holds exactly, and carries the flow across a gap to the wall
 TURBULENT_SHARE = 1 / 3  # of that weight: stresses are noisy, so their equations hold less well
 CORRELATIONS_PER_UNIT = 3.0
 MOST_CYCLES = 2.5  # in one time window
@@ -141,12 +142,15 @@ def resolved_settings(flow: Flow) -> FlowSettings:
     windows = training.windows or window_count(flow)
     usual_steps, usual_weight = usual_budget(flow, windows)
     steps = training.steps or usual_steps
+    least_factor = 1.0 if flow.space.clock else STEADY_CONTINUITY
     derived: dict[str, Any] = {
         "steps": steps,
         "windows": windows,
         "physics_weight": usual_weight,
         # Errors in velocity grow by the stiffness in momentum, but not in continuity.
-        "continuity_factor": round(flow.stiffness, 1) if training.loss == "robust" else 1.0,
+        "continuity_factor": round(max(flow.stiffness, least_factor), 1)
+        if training.loss == "robust"
+        else 1.0,
         "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
     }
     stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)

@@ -71,9 +71,9 @@ def far_stream(data: Observations, settings: FlowSettings) -> Array | None:
         wall_distance(bodies, data.points) > CLEAR_OF_BODY * max(body.length for body in bodies)
     )
     z, conjugate = data.places @ (1, 1j), data.velocity @ (1, -1j)
-    columns = [np.ones_like(z)]
+    columns: list[Array] = [np.ones_like(z)]
     for body in bodies:
-        centre = body.extremes(data.times[:1]).reshape(-1, 2).mean(axis=0) @ (1, 1j) if len(z) else 0
+        centre = body.extremes(data.times[:1]).reshape(-1, 2).mean(axis=0) @ (1, 1j)
         columns += [(body.length / (z - centre)) ** order for order in range(1, MULTIPOLES + 1)]
     if len(z) < 20 * len(columns):
         return None

@@ -79,8 +79,8 @@ def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
         yield untested("Reynolds stresses", text, not number(evidence["residual"]) < RESIDUAL_LIMITS[0] / 2)
     if doubt := metrics["data"].get("stream_doubt"):
         text = (
-            f"The stream's speed is taken as {metrics['reference']['velocity']:.4g} from vectors that vary by "
-            f"{doubt:.0%}. Every coefficient rests on it: state reference.velocity."
+            f"The stream is taken as {metrics['reference']['velocity']:.4g} from vectors that vary by "
+            f"{doubt:.0%}. Coefficients rest on it: state reference.velocity."
         )
         yield untested("Stream", text, doubt > NEGLIGIBLE)
     if (taps := metrics.get("taps")) and taps["count"] > 2:

@@ -64,7 +64,7 @@ class OpenWall(Wall):
         if (wet := beside & (heights >= 0)).sum() < 2:
             return OpenWall(self.table.changed(fluid=fluid))
         stations = shapely.line_interpolate_point(
-            self._whole.line, np.linspace(*np.sort(arcs[wet])[[0, -1]], STATIONS)
+            self._whole.line, np.linspace(arcs[wet].min(), arcs[wet].max(), STATIONS)
         )
         gaps, nearest = KDTree(places[wet]).query(shapely.get_coordinates(stations))
         # Reflections blind PIV more in some places than in others.
