@@ -118,12 +118,14 @@ class Sampling(ABC):
                 ]
         return gradients
 
-    def noise(self, names: Iterable[str] | None = None) -> float:
+    def noise(self, names: Iterable[str] | None = None, ignored: Array | None = None) -> float:
         """The standard deviation of the noise in one component of the velocity, or of other quantities."""
         columns = [self.data.names.index(name) for name in names or self.data.space.components]
         levels = []
-        for group in map(self.data.select, self.some_groups(6)):
-            moving = group.select(group.velocity.any(axis=1))  # exact zeros are walls or masks
+        for rows in self.some_groups(6):
+            group = self.data.select(rows)
+            used = group.velocity.any(axis=1)  # exact zeros are walls or masks
+            moving = group.select(used if ignored is None else used & ~ignored[rows])
             positions, values = self.positions(moving.points), moving.values[:, columns]
             grid = self.grid_of(positions)
             levels.append(grid.noise(values) if grid else LocalFit.noise(positions, values))

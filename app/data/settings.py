@@ -2,8 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from ..arrays import Array
+from ..errors import InputError
 from ..geometry import Space
 from ..schema import Settings
 
@@ -47,6 +50,15 @@ class Columns(Settings):
     p: Column = None
     valid: Column = None
 
+    @property
+    def given(self) -> set[str | int]:
+        """These are all the names and positions that were set."""
+        return {column for _, column in self if column}
+
+    @property
+    def names(self) -> set[str]:
+        return {column for column in self.given if isinstance(column, str)}
+
 
 def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
     if ends[0] >= ends[1]:
@@ -63,6 +75,23 @@ class Crop(Settings):
     t: Range | None = None
     x: Range | None = None
     y: Range | None = None
+
+    def keeps(self, points: Array) -> Array:
+        kept = np.ones(len(points), bool)
+        for column, ends in zip(points.T, (self.t, self.x, self.y), strict=True):
+            if ends:
+                margin = 1e-9 * (
+                    ends[1] - ends[0]
+                )  # converting a unit must not push out a vector on the edge
+                kept &= (column >= ends[0] - margin) & (column <= ends[1] + margin)
+        return kept
+
+    def refusal(self, points: Array) -> InputError:
+        ends = zip("txy", points.min(axis=0), points.max(axis=0), strict=True)
+        extent = ", ".join(f"{name} = {low + 0:.6g} to {high + 0:.6g}" for name, low, high in ends)
+        return InputError(
+            f"data.crop leaves no vectors; in the units and axes of the results they span {extent}"
+        )
 
 
 class DataSettings(Settings):

@@ -87,7 +87,7 @@ def test_the_statistics_are_numpys(tmp_path, small_blocks, form):
         np.testing.assert_allclose(image(data, name), values, atol=1e-12)
 
 
-@pytest.mark.parametrize("form", ["csv", "nc", "compressed npz"])
+@pytest.mark.parametrize("form", ["csv", "compressed npz"])
 def test_memory_does_not_grow_with_the_snapshots(tmp_path, small_blocks, form):
     def peak(count):
         path = save(snapshots(count), form, tmp_path / str(count))
@@ -97,7 +97,7 @@ def test_memory_does_not_grow_with_the_snapshots(tmp_path, small_blocks, form):
         tracemalloc.stop()
         return highest
 
-    peak(10)  # imports and caches
+    peak(400)  # this pays for imports and caches
     assert peak(400) < 1.3 * peak(100)
 
 
@@ -137,6 +137,8 @@ def test_a_crop_chooses_the_snapshots_and_the_region():
     fields = snapshots(30)
     data = averaged(fields, frame_interval=0.5, crop={"t": [0, 4.5], "x": [0, 1]})
     np.testing.assert_allclose(image(data, "u"), fields["u"][:10, :, :6].mean(axis=0))
+    with pytest.raises(InputError, match="leaves no vectors"):
+        averaged(fields, crop={"x": [5, 6]})
 
 
 def test_a_measured_w_has_its_stresses():

@@ -103,6 +103,13 @@ def test_a_slice_of_a_3d_flow_runs_with_a_warning(assess, stretch, w, is_slice):
     assert len(assessment.usable()) > 3500
 
 
+def test_components_in_different_units_are_a_mistake_and_no_slice(assess):
+    data = field(lambda x, y: travelling(0, x, y + x), np.linspace(-3, 3, 60), np.linspace(-3, 3, 60))
+    data["v"] = 3 * (data.v - data.u)
+    assessment = assess(data, steady=True)
+    assert faults(assessment) == {"divergence": "refused"} and "scaled differently" in messages(assessment)
+
+
 def test_a_flipped_v_shows_through_noise_and_shear(assess):
     data = field(layer, np.linspace(0, 1, 120), np.linspace(0.01, 0.5, 60), noise=0.01)
     assert faults(assess(data, steady=True)) == {}
@@ -163,6 +170,15 @@ def test_bad_vectors_along_a_wall_go_and_an_unresolved_layer_stays(assess, decla
     assert outliers[bad].mean() > 0.75 and outliers[~bad].sum() <= 2
 
 
+def test_noise_inside_an_unmasked_wall_is_not_the_flows(assess):
+    data = field(layer, np.linspace(0, 1, 60), np.linspace(-0.5, 0.5, 60), noise=0.01)
+    solid = data.y < 0
+    data.loc[solid, ["u", "v"]] = np.random.default_rng(0).uniform(-1, 1, (solid.sum(), 2))
+    floor = Body(shape="polygon", vertices=[[-0.1, 0], [1.1, 0], [1.1, -0.6], [-0.1, -0.6]])
+    assessment = assess(data, [floor], steady=True)
+    assert assessment.noise == pytest.approx(0.01, rel=0.2) and len(assessment.usable()) == (~solid).sum()
+
+
 def test_a_crop_is_in_the_units_and_axes_of_the_results():
     data = field(layer, np.arange(0, 100, 10), np.arange(0, 50, 10))
     settings = {"steady": True, "length_unit": "mm", "velocity_unit": "m/s", "y_down": True}
@@ -186,6 +202,7 @@ def mean_flow(measured):
         ("x,y,p\n1,2,3\n", "p", [0, 1, 2, 3]),
         ("tap,x [mm],y [mm],p [kPa]\nA,1,2,3\nB,2,2,\n", "p", [0, 1e-3, 2e-3, 3000]),
         ("x,y,p [m2/s2]\n1,2,3\n", "p", [0, 1, 2, 3.6]),
+        ("X [MM],Y [MM],P [KPA]\n1,2,3\n", "p", [0, 1e-3, 2e-3, 3000]),
         ("x,y,Cp\n1,2,3\n", "cp", [0, 1, 2, 3]),
         ("x/c,y/c,-Cp\n1,2,3\n", "cp", [0, 1, 2, -3]),
         ('variables="x","y","cp"\nzone, t="taps"\n1 2 3\n', "cp", [0, 1, 2, 3]),

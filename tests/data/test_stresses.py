@@ -136,6 +136,13 @@ def test_stresses_that_cannot_be_used_draw_a_warning(read, header, settings, adv
     assert not read(header, use_stresses=False, **settings).provenance.findings
 
 
+def test_uncertainties_are_used_only_in_pairs(read, write):
+    alone = read("x,y,u,v,Uncertainty V")
+    assert alone.names == ("u", "v") and "'Uncertainty V' is left out" in alone.provenance.findings[0].message
+    path = write("mean.csv", "x,y,u,v,sigma_u,sigma_v\n0,0,1,2,3,\n")
+    assert read_observations(path).names == ("u", "v")
+
+
 def test_phase_averages_keep_their_stresses(read):
     assert read("x,y,u,v,uu,vv,uv,t", steady=False, period=1.0).names == ("u", "v", *PLANAR)
 

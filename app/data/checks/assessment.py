@@ -77,9 +77,9 @@ def check_observations(
 
     findings.append(check_coverage(observations))
     if findings[-1].level != "refused":
-        estimate = observations.sampling.noise()
-        noise = float(np.nan_to_num(estimate))
         inside = inside_any(walls, observations.points)
+        estimate = observations.sampling.noise(ignored=None if inside.all() else inside)
+        noise = float(np.nan_to_num(estimate))
         outliers = find_outliers(observations, walls, inside, noise, settings.outlier_threshold)
         findings += check_frames(observations) + check_flags(observations)
         findings += check_zeros(observations, inside)

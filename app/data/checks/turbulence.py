@@ -6,9 +6,9 @@ from ...arrays import Array
 from ..findings import Finding, Level, grade
 from ..observations import Observations
 from ..quantities import PLANAR_STRESSES
+from .content import FEWEST_VECTORS
 
 NAME = "stresses"
-FEWEST_VECTORS = 16
 ENERGETIC = 0.2  # of the peak variance
 NOISE_ALLOWANCE, PEAK_ALLOWANCE = 5, 0.02
 MANY_NEGATIVE, MANY_IMPOSSIBLE = 0.01, 0.05  # shares of all vectors, and of the energetic ones

@@ -8,16 +8,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...schema import unknown_name
-from ..quantities import (
-    DEVIATION,
-    POSITION,
-    QUANTITIES,
-    ROLES,
-    STATISTICS,
-    STRESS,
-    VELOCITY,
-    Quantity,
-)
+from ..quantities import DEVIATION, POSITION, QUANTITIES, ROLES, STATISTICS, STRESS, VELOCITY, Quantity
 from ..settings import Columns, DataSettings
 from .labels import PIXELS, SPEED, TIME, UNIT, is_decorated, is_mean, role_of, split_label
 

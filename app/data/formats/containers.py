@@ -173,11 +173,10 @@ def _frame_groups(groups: dict[str, dict[str, Variable]], settings: DataSettings
 
 def _short_names(variables: dict[str, Variable], settings: DataSettings) -> dict[str, Variable]:
     """A dataset goes by its own name, unless another has it too or the settings give its path."""
-    named = [column for _, column in settings.columns]
     short = {path: PurePosixPath(path).name for path in variables}
     counts = Counter(short.values())
     return {
-        path if counts[short[path]] > 1 or path in named else short[path]: variable
+        path if counts[short[path]] > 1 or path in settings.columns.names else short[path]: variable
         for path, variable in variables.items()
     }
 

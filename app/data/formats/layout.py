@@ -9,11 +9,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from .labels import NO_UNIT, UNIT, role_of, split_label
-from .opening import (
-    MAX_COLUMNS,
-    open_text,
-    require_within,
-)
+from .opening import MAX_COLUMNS, open_text, require_within
 
 DELIMITERS = ("\t", ";", ",", "|", None)
 HEAD_LINES = 200

@@ -16,10 +16,7 @@ from ...errors import InputError
 from ..settings import DataSettings
 from .axes import TIME_LAST
 from .labels import role_of, split_label
-from .opening import (
-    MAX_VECTORS,
-    require_within,
-)
+from .opening import MAX_VECTORS, require_within
 from .table import Dialect, Table
 from .variables import STACKED, Variable, tabulate
 
@@ -51,7 +48,7 @@ def read_mat(path: Path, settings: DataSettings, needed: Sequence[str]) -> Itera
 def _is_wanted(name: str, settings: DataSettings) -> bool:
     """A cell array is opened only if it may be used, since its size is not known until then."""
     plain = split_label(name)[0]
-    named = [split_label(column)[0] for _, column in settings.columns if isinstance(column, str)]
+    named = [split_label(column)[0] for column in settings.columns.names]
     from_pivlab = any(name in versions for versions in PIVLAB_VERSIONS.values())
     return bool(role_of(name)) or plain in STACKED or plain in named or from_pivlab
 

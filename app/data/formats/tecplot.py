@@ -14,16 +14,8 @@ from ...errors import InputError
 from ..settings import DataSettings
 from .columns import find_columns
 from .labels import split_label
-from .layout import (
-    to_number,
-)
-from .opening import (
-    MAX_COLUMNS,
-    MAX_FILES,
-    MAX_VECTORS,
-    open_text,
-    require_within,
-)
+from .layout import to_number
+from .opening import MAX_COLUMNS, MAX_FILES, MAX_VECTORS, open_text, require_within
 from .table import Table, identify
 
 COMMENT = re.compile(r"^[ \t]*#.*", re.M)

@@ -34,14 +34,14 @@ STATUS_WORDS = {"valid": 0.0, "ok": 0.0}  # Dantec; any other word is a kind of 
 
 
 def read_text(path: Path, head: list[str], settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
-    layout = find_layout(head, [name for _, name in settings.columns if isinstance(name, str)])
+    layout = find_layout(head, settings.columns.names)
     header = "\n".join(head[: layout.first_row])
     dialect = identify(header, "text table")
     known = [names.split() for names in dialect.unnamed if len(names.split()) == layout.width]
     labels = layout.labels
     if known and not any(map(role_of, labels or ())):  # PIVlab's line of file names has four cells too
         labels = known[0]
-    if labels is None and not any(name for _, name in settings.columns):
+    if labels is None and not settings.columns.given:
         (rows,) = _blocks(path, layout, range(layout.width), dialect.rows(header))
         yield _unnamed_table(rows, dialect, header)
         return

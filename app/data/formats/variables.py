@@ -62,7 +62,7 @@ def tabulate(
     if "y" in needed:  # in one dimension, an axis of two or three holds no components
         variables = _without_summaries(_unstack(_without_meshgrids(variables, settings), settings), settings)
     # The order in which arrays were saved says nothing about them, unless the settings count on it.
-    counted = any(isinstance(column, int) for _, column in settings.columns)
+    counted = settings.columns.given != settings.columns.names
     names = list(variables) if counted else sorted(variables)
     found = {role: names[index] for role, index in find_columns(names, settings, needed).items()}
     chosen = {role: variables[name] for role, name in found.items()}
@@ -122,10 +122,9 @@ def _elapsed(times: np.ma.MaskedArray, unit: str) -> tuple[np.ma.MaskedArray, st
 
 def _without_meshgrids(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
     """After `X, Y = meshgrid(x, y)` the capitals are no rival to the axes."""
-    named = {name for _, name in settings.columns}
     meshes = [
         name
-        for name in {"X", "Y", "Z"} & set(variables) - named
+        for name in {"X", "Y", "Z"} & set(variables) - settings.columns.names
         if name.lower() in variables and prod(variables[name].shape) > prod(variables[name.lower()].shape)
     ]
     return {name: variable for name, variable in variables.items() if name not in meshes}
@@ -133,7 +132,7 @@ def _without_meshgrids(variables: Mapping[str, Variable], settings: DataSettings
 
 def _without_summaries(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
     """A mean or a statistic that is smaller than the velocity sums up the frames that lie beside it."""
-    named = {name for _, name in settings.columns}
+    named = settings.columns.names
     sizes = {name: prod(variable.shape) for name, variable in variables.items()}
     velocities = [name for name in variables if role_of(name) == "u"]
     size = sizes.get(str(settings.columns.u)) or max((sizes[name] for name in velocities), default=0)

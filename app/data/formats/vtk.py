@@ -13,12 +13,7 @@ import numpy as np
 from ...errors import InputError
 from ..settings import DataSettings
 from .labels import role_of, split_label
-from .opening import (
-    MAX_FILES,
-    MAX_VECTORS,
-    decoding,
-    require_within,
-)
+from .opening import MAX_FILES, MAX_VECTORS, decoding, require_within
 from .table import Dialect, Table
 from .variables import STACKED, Variable, holds_velocity, tabulate
 

@@ -13,17 +13,18 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ...geometry.space import Space, times_of
+from ...geometry.space import Space, norm, places_of, points_at, times_of
 from ..checks.outliers import SPEED_ALLOWANCE, find_outliers
 from ..findings import Finding, Level
 from ..observations import Observations, Provenance
 from ..quantities import OBSERVED
 from ..settings import Crop, DataSettings
 from ..stencils import typical_spacing
-from .frames import Piece, nothing_in_crop, within
+from .frames import Piece
 
 SAMPLE = 1_000_000  # vectors, or more if that is less than HISTORY frames
 HISTORY = 40
+THINNING = 0.75  # a sample that has grown too large keeps this share
 FEWEST_SAMPLES = 5
 LEAST_SHARE = 0.2  # of the typical node's samples; a node seen more rarely is seen only in special moments
 ENOUGH_SAMPLES = 100  # these give a variance to 14%, and set the size of bins
@@ -37,20 +38,26 @@ class Sample:
     """Every vector that it is shown has the same chance of being kept."""
 
     def __init__(self) -> None:
-        self.parts: list[Array] = []  # rows of t, x, y and the components
+        self.parts: list[Array] = []  # rows of x, y and the components
         self.kept = self.seen = 0
         self.rate, self.limit, self.random = 1.0, SAMPLE, np.random.default_rng(0)
 
     def add(self, piece: Piece) -> Piece:
         """The piece is returned with only a row for each of its times, to be placed in the sequence."""
         times, rows = piece.times, self.random.random(len(piece.points)) < self.rate
-        self.parts.append(np.hstack([piece.points[rows], _components(piece)[rows]]))
+        self.parts.append(np.hstack([places_of(piece.points)[rows], _components(piece)[rows]]))
         self.kept, self.seen = self.kept + len(self.parts[-1]), self.seen + len(piece.points)
         self.limit = max(self.limit, HISTORY * len(piece.points) // max(len(times), 1))
         while self.kept > self.limit:
-            self.parts = [part[self.random.random(len(part)) < 0.75] for part in self.parts]
-            self.kept, self.rate = sum(map(len, self.parts)), 0.75 * self.rate
-        return replace(piece, points=np.outer(times, (1, 0, 0)), values=np.empty((len(times), 0)))
+            self.parts = [part[self.random.random(len(part)) < THINNING] for part in self.parts]
+            self.kept, self.rate = sum(map(len, self.parts)), THINNING * self.rate
+        return replace(piece, points=points_at(times, np.zeros((1, 2))), values=np.empty((len(times), 0)))
+
+    def places_and_velocity(self) -> tuple[Array, Array]:
+        """The velocity has a w unless that is missing in places, or is zero."""
+        rows = np.vstack(self.parts)
+        has_w = np.isfinite(rows).all() and rows[:, -1].any()
+        return rows[:, :2], rows[:, 2:] if has_w else rows[:, 2:4]
 
 
 class Nodes:
@@ -138,24 +145,20 @@ def average(
     pieces: Iterable[Piece], timed: list[Piece], sample: Sample, settings: DataSettings
 ) -> Observations:
     """The `pieces` are the second pass, and `timed` is what the first left of each, with its times."""
-    rows, crop = np.vstack(sample.parts), settings.crop
+    crop, (places, velocity) = settings.crop, sample.places_and_velocity()
     # The zones of a file may share a time, while separate runs may each count from zero.
     files = [[piece.times for piece in own] for _, own in groupby(timed, key=lambda piece: piece.path)]
     stamps = np.concatenate([np.unique(np.concatenate(times)) for times in files])
-    times = stamps[within(np.outer(stamps, (1, 0, 0)), Crop(t=crop.t))]
-    in_view = within(rows[:, :3], Crop(x=crop.x, y=crop.y))
+    times = stamps[Crop(t=crop.t).keeps(points_at(stamps, places[:1]))]
+    in_view = Crop(x=crop.x, y=crop.y).keeps(points_at(0, places))
     if not (len(times) and in_view.any()):
-        corners = np.array([rows[:, 1:3].min(axis=0), rows[:, 1:3].max(axis=0)])
-        raise nothing_in_crop(np.column_stack([[stamps.min(), stamps.max()], corners]))
+        raise crop.refusal(points_at([stamps.min(), stamps.max()], places))
     if len(times) < FEWEST_SAMPLES:
         raise InputError(
             f"data.average needs {FEWEST_SAMPLES} snapshots or more, and there are {len(times)}; "
             "for a mean field set data.steady = true instead"
         )
-    places, velocity = rows[in_view, 1:3], rows[in_view, 3:]
-    if not (np.isfinite(velocity).all() and velocity[:, -1].any()):  # w is missing in places, or is zero
-        velocity = velocity[:, :2]
-    components = "uvw"[: velocity.shape[1]]
+    places, velocity, components = places[in_view], velocity[in_view], "uvw"[: velocity.shape[1]]
 
     phases = Phases(times, settings.period)
     share_sampled = sample.kept / sample.seen * len(stamps) / len(times)
@@ -167,7 +170,7 @@ def average(
     rejected, noise = Counter[str](), None
     for piece, stamped in zip(pieces, timed, strict=True):
         piece.points[:, 0] = stamped.points[np.searchsorted(piece.times, times_of(piece.points)), 0]
-        kept = within(piece.points, crop)
+        kept = crop.keeps(piece.points)
         values = _components(piece)[kept, : len(components)]
         data = Observations.from_arrays(piece.points[kept], values, space=Space(clock=False))
         node, in_space = nodes.locate(data.places)
@@ -200,7 +203,7 @@ def _fences(nodes: Array, velocity: Array) -> tuple[Array, Array]:
     ordered = np.column_stack([column[np.lexsort([column, nodes])] for column in velocity.T])
     low, high = ordered[first + tail], ordered[last - tail]
     # At the edge of a turbulent region a node is nearly always calm, and its rare gusts are real.
-    margin = FENCE * np.maximum(high - low, 2 * SPEED_ALLOWANCE * Observations(velocity, velocity).speed)
+    margin = FENCE * np.maximum(high - low, 2 * SPEED_ALLOWANCE * np.median(norm(velocity)))
     margin[counts < 2 * FEWEST_SAMPLES] = np.inf
     return low - margin, high + margin
 

@@ -11,8 +11,8 @@ from ...errors import InputError
 from ..findings import Finding
 from ..formats.table import Table
 from ..quantities import FLAGS, OBSERVED, PLANAR_STRESSES, STRESS
-from ..settings import Crop, DataSettings
-from .overlap import conflict_findings, repeats
+from ..settings import DataSettings
+from .overlap import repeats
 from .stresses import with_plain_statistics
 from .units import Conversion, converted
 
@@ -34,6 +34,7 @@ class Piece:
     points: Array
     values: Array
     rejected: Counter[str]
+    conflicts: int  # vectors that repeat the time and place of another, with a different velocity
     findings: list[Finding]
 
     @property
@@ -51,7 +52,9 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
     points = np.column_stack([t, columns["x"], columns["y"]])
     names = tuple(name for name in OBSERVED if name in columns)
     values = np.column_stack([columns[name] for name in names])
-    if max(np.abs(points).max(initial=0), np.abs(values[:, :2]).max(initial=0)) > LARGEST_NUMBER:
+    if any(
+        np.abs(column).max(initial=0) > LARGEST_NUMBER for column in (t, *(columns[role] for role in "xyuv"))
+    ):
         raise InputError(f"holds numbers beyond {LARGEST_NUMBER:g}; write missing values as NaN")
     values[:, 2:][np.abs(values[:, 2:]) > LARGEST_NUMBER] = np.nan
     if "uu" in names:
@@ -67,28 +70,11 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
             f"{conflicts:,} rows repeat a position with another velocity; if the file holds several frames, "
             "name the column that tells them apart in data.columns.t or data.columns.frame"
         )
-    findings += volume + conflict_findings(str(path), 0 if settings.average else conflicts)
     if len(copies):
         points, values = np.delete(points, copies, axis=0), np.delete(values, copies, axis=0)
     rejected = Counter(counts | {"duplicate": len(copies)})
     table = replace(table, columns=dict.fromkeys(table.columns, np.empty(0)))
-    return Piece(path, table, units, clock, names, points, values, rejected, findings)
-
-
-def within(points: Array, crop: Crop) -> Array:
-    """The mask marks the points that the crop keeps."""
-    kept = np.ones(len(points), bool)
-    for column, ends in zip(points.T, (crop.t, crop.x, crop.y), strict=True):
-        if ends:
-            margin = 1e-9 * (ends[1] - ends[0])  # converting a unit must not push out a vector on the edge
-            kept &= (column >= ends[0] - margin) & (column <= ends[1] + margin)
-    return kept
-
-
-def nothing_in_crop(points: Array) -> InputError:
-    ends = zip("txy", points.min(axis=0), points.max(axis=0), strict=True)
-    extent = ", ".join(f"{name} = {low + 0:.6g} to {high + 0:.6g}" for name, low, high in ends)
-    return InputError(f"data.crop leaves no vectors; in the units and axes of the results they span {extent}")
+    return Piece(path, table, units, clock, names, points, values, rejected, conflicts, findings + volume)
 
 
 def _third_dimension(path: Path, columns: dict[str, Array]) -> list[Finding]:

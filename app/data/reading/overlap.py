@@ -24,14 +24,12 @@ def repeats(points: Array, velocity: Array) -> tuple[Array, int]:
     return order[1:][same_place & alike], int(np.count_nonzero(same_place & ~alike))
 
 
-def conflict_findings(where: str, conflicts: int) -> list[Finding]:
-    if not conflicts:
-        return []
+def conflict_finding(where: str, conflicts: int) -> Finding:
     message = (
         f"{conflicts:,} vectors of {where} repeat the time and place of another, with a different velocity; "
         'mend the times or positions, or if cameras overlap add "repeats" to data.waive.'
     )
-    return [Finding("repeats", "refused", message, conflicts)]
+    return Finding("repeats", "refused", message, conflicts)
 
 
 def are_views(points: Array) -> bool:

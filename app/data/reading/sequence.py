@@ -15,11 +15,11 @@ from ..findings import Finding, raise_if_refused, waived
 from ..formats import BINARY_READERS, stream_tables
 from ..formats.opening import MAX_VECTORS, naming, require_within
 from ..observations import Observations, Provenance
-from ..quantities import PLANAR_STRESSES, QUANTITIES
+from ..quantities import PLANAR_STRESSES, QUANTITIES, UNCERTAINTY
 from ..settings import Crop, DataSettings
 from .averaging import Sample, average
-from .frames import Piece, make_piece, nothing_in_crop, within
-from .overlap import are_views, conflict_findings, merge_repeats, repeats
+from .frames import Piece, make_piece
+from .overlap import are_views, conflict_finding, merge_repeats, repeats
 from .sources import find_files, in_memory, source_of
 from .timing import assign_times
 
@@ -68,7 +68,7 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
     if settings.average:
         whole = average(_pieces(sources, settings), pieces, sample, settings)
     else:
-        whole = _join(pieces, findings, settings)
+        whole = _join(pieces, settings)
     provenance = replace(
         whole.provenance,
         sources=tuple(files),
@@ -116,34 +116,33 @@ def _pieces(sources: list[Any], settings: DataSettings) -> Iterator[Piece]:
     lengths.require_complete()
 
 
-def _join(pieces: list[Piece], findings: list[Finding], settings: DataSettings) -> Observations:
-    """The pieces become one record. What it shows about repeats replaces such `findings` of single files."""
-    (shared, sharing), count = _shared_times(pieces), len(pieces)
+def _join(pieces: list[Piece], settings: DataSettings) -> Observations:
+    """The pieces become one record, in which the views of a steady flow are one field."""
+    count, (shared, sharing) = len(pieces), _shared_times(pieces)
     points, values, names = _merge(pieces)
-    rejected = Counter[str]()
-    repeated = [finding for finding in findings if finding.name == "repeats"]
-    findings[:] = [finding for finding in findings if finding.name != "repeats"]
-    if not (kept := within(points, settings.crop)).all():
-        if not kept.any():
-            raise nothing_in_crop(points)
+    rejected, findings = Counter[str](), list[Finding]()
+    if not (kept := settings.crop.keeps(points)).any():
+        raise settings.crop.refusal(points)
+    if not kept.all():
         points, values, rejected["cropped"] = points[kept], values[kept], int((~kept).sum())
+    conflicts = 0
     if len(shared):
         rows = np.flatnonzero(np.isin(times_of(points), shared))
         copies, conflicts = repeats(points[rows], values[rows, :2])
         points, values = np.delete(points, rows[copies], axis=0), np.delete(values, rows[copies], axis=0)
         rejected["duplicate"] = len(copies)
-        # This count includes those within each file.
-        repeated = conflict_findings(" and ".join(sharing[:2]), conflicts) or repeated
+
     if settings.steady:
-        one_field = "uu" in names or (1 < len(np.unique(times_of(points))) <= count and are_views(points))
-        if one_field:
+        frames, before = len(np.unique(times_of(points))), len(points)
+        if one_field := frames > 1 and ("uu" in names or (frames <= count and are_views(points))):
             times_of(points)[:] = times_of(points)[0]
-        if one_field or repeated:
-            before = len(points)
-            points, values, repeated = merge_repeats(points, values)
-            rejected["merged with another"] = before - len(points)
+        if one_field or conflicts:
+            points, values, findings = merge_repeats(points, values)
+        rejected["merged with another"] = before - len(points)
+    elif conflicts:
+        findings = [conflict_finding(" and ".join(sharing[:2]), conflicts)]
     return Observations(
-        points, values, names, provenance=Provenance(rejected=rejected, findings=tuple(repeated))
+        points, values, names, provenance=Provenance(rejected=rejected, findings=tuple(findings))
     )
 
 
@@ -169,15 +168,12 @@ def _refuse_unused_settings(pieces: list[Piece], settings: DataSettings) -> None
 
 
 def _shared_times(pieces: list[Piece]) -> tuple[Array, list[str]]:
-    """The times that occur in several pieces come with the files of those pieces."""
-    own = [piece.times for piece in pieces]
+    """Vectors may repeat at the times of several pieces, or of one with conflicts. Their files come too."""
+    own = [np.repeat(piece.times, 2 if piece.conflicts else 1) for piece in pieces]
     times, counts = np.unique(np.concatenate(own), return_counts=True)
-    paths = [
-        str(piece.path)
-        for piece, held in zip(pieces, own, strict=True)
-        if (counts[np.searchsorted(times, held)] > 1).any()
-    ]
-    return times[counts > 1], list(dict.fromkeys(paths))
+    shared = times[counts > 1]
+    paths = [str(piece.path) for piece, held in zip(pieces, own, strict=True) if np.isin(held, shared).any()]
+    return shared, list(dict.fromkeys(paths))
 
 
 def _require_alike(first: Piece, piece: Piece) -> None:
@@ -224,6 +220,8 @@ def _merge(pieces: list[Piece]) -> tuple[Array, Array, tuple[str, ...]]:
     }
     if filled & set(PLANAR_STRESSES):
         filled |= set(PLANAR_STRESSES)
+    if not filled >= set(UNCERTAINTY.roles):
+        filled -= set(UNCERTAINTY.roles)
     columns = [index for index, name in enumerate(names) if index < 2 or name in filled]
 
     end = sum(len(piece.points) for piece in pieces)

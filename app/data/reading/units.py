@@ -155,7 +155,8 @@ def to_si(unit: str, dimension: str) -> float:
     spelled = unicodedata.normalize("NFKC", unit[:60])
     for pattern, replacement in RESPELLINGS.items():
         spelled = re.sub(pattern, replacement, spelled)
-    for spelling in (spelled.lower(), spelled):  # in a header of capitals, MM is millimetres
+    # In a header of capitals, MM is millimetres and KPA kilopascals.
+    for spelling in (re.sub(r"^([hk]?)pa$", r"\1Pa", spelled.lower()), spelled):
         try:
             if PLAIN_UNIT.fullmatch(spelling):
                 return float(_registry().Quantity(1.0, spelling).to(SI[dimension]).magnitude)
