@@ -33,6 +33,10 @@ def timed(label: str) -> Iterator[None]:
     print(f"{label:<52}{time.perf_counter() - wall:7.2f} s wall {sum(os.times()[:4]) - cpu:7.2f} s CPU")
 
 
+def peak_memory() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+
+
 def write_frames(folder: Path, count: int) -> list[Path]:
     """Vortices in a stream of 1 m/s with 2% noise, 1 ms apart, as DaVis exports them."""
     rng = np.random.default_rng(0)
@@ -60,6 +64,10 @@ def main() -> None:
             subprocess.run(
                 [sys.executable, ROOT / "main.py", "inspect", paths[0]], check=True, capture_output=True
             )
+        for some in (paths[: count // 10], paths):
+            with timed(f"average {len(some):,} snapshots"):
+                read_observations(some, DataSettings(average=True))
+            print(f"  peak memory so far {peak_memory():.2f} GiB")
         with timed(f"read {count:,} text frames of {COLUMNS * ROWS:,} vectors"):
             observations = read_observations(paths, DataSettings(frame_interval=1e-3))
         with timed("check them"):
@@ -73,8 +81,7 @@ def main() -> None:
         )
         with timed("stream 1,000,000 points"):
             sum(map(len, read_points(points, ("t", "x", "y"))))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
-    print(f"verdict {assessment.level}, peak memory {peak:.2f} GiB")
+    print(f"verdict {assessment.level}, peak memory {peak_memory():.2f} GiB")
 
 
 if __name__ == "__main__":

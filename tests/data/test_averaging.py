@@ -163,6 +163,13 @@ def test_few_snapshots_draw_a_warning_and_fewer_are_refused():
         averaged(snapshots(4))
 
 
+@pytest.mark.filterwarnings("error")
+def test_snapshots_of_zeros_are_refused_as_such(assess):
+    fields = snapshots(8)
+    with pytest.raises(InputError, match="vectors are zero"):
+        assess(fields | {"u": 0 * fields["u"], "v": 0 * fields["v"]}, average=True).usable()
+
+
 def test_a_mean_field_is_not_averaged_again():
     fields = snapshots(8)
     with pytest.raises(InputError, match=r"no snapshot; remove data\.average"):

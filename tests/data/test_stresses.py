@@ -143,6 +143,11 @@ def test_uncertainties_are_used_only_in_pairs(read, write):
     assert read_observations(path).names == ("u", "v")
 
 
+def test_an_uncertainty_of_zero_is_unknown(write):
+    data = read_observations(write("a.csv", "x,y,u,v,e_u,e_v\n0,0,1,2,3,4\n1,0,1,2,0,-1\n"))
+    np.testing.assert_array_equal(data.values[:, 2:], [[3, 4], [np.nan, np.nan]])
+
+
 def test_phase_averages_keep_their_stresses(read):
     assert read("x,y,u,v,uu,vv,uv,t", steady=False, period=1.0).names == ("u", "v", *PLANAR)
 

@@ -1,4 +1,4 @@
-"""Runs every check and holds the verdict."""
+"""An assessment runs every check, and holds the verdict."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,12 +35,12 @@ class Assessment:
 
     @property
     def level(self) -> Level:
-        """The level of the worst finding. A check that could not run counts as a warning."""
+        """The level is that of the worst finding. A check that could not run counts as a warning."""
         worst = max((finding.level for finding in self.findings), key=LEVELS.index)
         return "warning" if worst == "untested" else worst
 
     def sound_sample(self, count: int) -> Observations:
-        """About `count` of the vectors that are neither outliers nor inside a body."""
+        """The sample has about `count` of the vectors that are neither outliers nor inside a body."""
         rows = np.random.default_rng(0).integers(len(self.observations), size=count)
         sound = rows[~(self.outliers[rows] | self.inside[rows])]
         return self.observations.select(sound if len(sound) else rows)
@@ -55,7 +55,7 @@ class Assessment:
         }
 
     def usable(self) -> Observations:
-        """The vectors to train on. Raises InputError, with every cause, if a check refused the data."""
+        """These are the vectors to train on. If a check refused them, the error gives every cause."""
         raise_if_refused(self.findings, self.observations.provenance.sources)
         outliers = self.outliers & self.settings.remove_outliers
         dropped = Counter({"outlier": int(outliers.sum()), "inside a body": int(self.inside.sum())})

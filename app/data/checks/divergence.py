@@ -96,7 +96,7 @@ def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tu
             f"{left:.0%} if the flow is axisymmetric about y = {place:g}; "
             "if it is, set data.symmetry_axis to the y of its axis"
         )
-    if ratio > MUCH and swapped < min(ratio, slopes.share(slopes.vx - slopes.uy)) / 3:
+    if axis is None and ratio > MUCH and swapped < min(ratio, slopes.share(slopes.vx - slopes.uy)) / 3:
         fix = "check data.columns, or data.axes for a square grid"
         return "refused", f"{swapped:.0%} if u and v change places; {fix}"
     if doubtful and -ux @ spreading > PROPORTIONAL * norm(ux) * norm(spreading):

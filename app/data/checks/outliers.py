@@ -57,10 +57,10 @@ def find_outliers(
         verdicts[rows][kept] = found
     false = verdicts == FALSE
     # False vectors strike calm flow too, so suspects that lie only at edges and in steep layers are real.
-    # Not so in PIV, known by its noisy grid or its statistics, where correlation fails in just those places.
+    # Not so in PIV, known by a noisy grid or a mean's statistics: its correlation fails in just those places.
     noisy_grid = noise > CLEAN * observations.speed and sampling.grid is not None
-    like_piv = noisy_grid or not {"uu", "sigma_u"}.isdisjoint(observations.names)
-    if not like_piv and np.count_nonzero(false) <= np.count_nonzero(verdicts) / 5:
+    is_mean = bool({"uu", "sigma_u"} & set(observations.names)) and not observations.space.clock
+    if not (noisy_grid or is_mean) and np.count_nonzero(false) <= np.count_nonzero(verdicts) / 5:
         return false
     return verdicts >= DOUBTFUL
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ...errors import InputError
@@ -57,7 +58,8 @@ def read_head(path: Path) -> list[str]:
 
 def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
     """A header is known by the usual names of columns, and by any further `names`."""
-    sample = [line for line in head if re.search(r"\d", line) and not is_comment(line)][-SAMPLE_LINES:]
+    last_first = (line for line in reversed(head) if re.search(r"\d", line) and not is_comment(line))
+    sample = list(islice(last_first, SAMPLE_LINES))[::-1]
     delimiter = max(DELIMITERS, key=lambda delimiter: _plausibility(sample, delimiter))
     rows = [cells for line in sample if count_numbers(cells := split_cells(line, delimiter)) > 1]
     if not rows:

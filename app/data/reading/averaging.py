@@ -176,7 +176,7 @@ def average(
         node, in_space = nodes.locate(data.places)
         phase, in_time = phases.locate(times_of(data.points))
         wild = np.zeros(len(data), bool)
-        if settings.remove_outliers and len(data) > 1:
+        if settings.remove_outliers and len(data) > 1 and data.speed:
             noise = float(np.nan_to_num(data.sampling.noise())) if noise is None else noise
             wild = find_outliers(data, (), wild, noise, settings.outlier_threshold)
             wild |= ((data.values < low[node]) | (data.values > high[node])).any(axis=1)

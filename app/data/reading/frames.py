@@ -46,7 +46,8 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
     table, findings = with_plain_statistics(table, settings)
     valid, counts = _screen(table, settings)
     columns, units = converted(table, settings)
-    columns = {role: values[valid] for role, values in columns.items() if role not in FLAGS}
+    if not valid.all():
+        columns = {role: values[valid] for role, values in columns.items() if role not in FLAGS}
     clock = next((role for role in ("t", "frame") if role in columns), None)
     t = columns[clock] if clock else np.zeros(len(columns["x"]))
     points = np.column_stack([t, columns["x"], columns["y"]])

@@ -125,6 +125,8 @@ def _join(pieces: list[Piece], settings: DataSettings) -> Observations:
         raise settings.crop.refusal(points)
     if not kept.all():
         points, values, rejected["cropped"] = points[kept], values[kept], int((~kept).sum())
+    if (measured := _measured(names, values)) != names:
+        names, values = measured, values[:, np.isin(names, measured)]
     conflicts = 0
     if len(shared):
         rows = np.flatnonzero(np.isin(times_of(points), shared))
@@ -213,24 +215,25 @@ class _Lengths:
 
 def _merge(pieces: list[Piece]) -> tuple[Array, Array, tuple[str, ...]]:
     """The pieces are dropped as they are copied, so that a long record is in memory only once."""
-    # A planar solver writes a w of zeros, and one that has not begun to sample writes such stresses.
-    names = pieces[0].names
+    names, end = pieces[0].names, sum(len(piece.points) for piece in pieces)
+    points, values = np.empty((end, 3)), np.empty((end, len(names)))
+    while pieces:
+        piece = pieces.pop()
+        rows = slice(end - len(piece.points), end)
+        points[rows], values[rows], end = piece.points, piece.values, rows.start
+    if (points[1:, 0] < points[:-1, 0]).any():
+        order = np.argsort(points[:, 0], kind="stable")
+        points, values = points[order], values[order]
+    return points, values, names
+
+
+def _measured(names: tuple[str, ...], values: Array) -> tuple[str, ...]:
+    """A planar solver writes a w of zeros, and one that has not begun to sample writes such stresses."""
     filled = {
-        name for i, name in enumerate(names[2:], 2) if any((abs(p.values[:, i]) > 0).any() for p in pieces)
+        name for name, column in zip(names[2:], values.T[2:], strict=True) if (np.abs(column) > 0).any()
     }
     if filled & set(PLANAR_STRESSES):
         filled |= set(PLANAR_STRESSES)
     if not filled >= set(UNCERTAINTY.roles):
         filled -= set(UNCERTAINTY.roles)
-    columns = [index for index, name in enumerate(names) if index < 2 or name in filled]
-
-    end = sum(len(piece.points) for piece in pieces)
-    points, values = np.empty((end, 3)), np.empty((end, len(columns)))
-    while pieces:
-        piece = pieces.pop()
-        rows = slice(end - len(piece.points), end)
-        points[rows], values[rows], end = piece.points, piece.values[:, columns], rows.start
-    if (points[1:, 0] < points[:-1, 0]).any():
-        order = np.argsort(points[:, 0], kind="stable")
-        points, values = points[order], values[order]
-    return points, values, tuple(names[index] for index in columns)
+    return tuple(name for name in names if name in {"u", "v", *filled})

@@ -36,7 +36,8 @@ def with_plain_statistics(table: Table, settings: DataSettings) -> tuple[Table, 
 
     errors = [role for role in UNCERTAINTY.roles if role in table.columns]
     if errors == UNCERTAINTY.roles and all(_is_speed(table, role) for role in errors):
-        columns |= {role: np.abs(table.columns[role]) for role in errors}
+        # Programs write zero or a negative mark where they have no estimate.
+        columns |= {role: np.where(table.columns[role] > 0, table.columns[role], np.nan) for role in errors}
         units |= {role: table.units[role] for role in errors}
     elif errors:
         message = (
