@@ -65,8 +65,9 @@ def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Find
         return [Finding(NAME, "untested", message), *_out_of_plane(w, 0.0, symmetry_axis)]
     axis = None if symmetry_axis is None else symmetry_axis / rasters.cell
     # It is judged at the scale where it is least, since noise and thin layers add to it at fine scales.
+    # A scale that is mostly noise shows none, and so counts only if all are like that.
     clear = [slopes for slopes in scales if slopes.squares.mean() > CLEAR * slopes.floor]
-    slopes = min(clear or scales[-1:], key=lambda slopes: slopes.divergence(axis))
+    slopes = min(clear or scales, key=lambda slopes: slopes.divergence(axis))
     ratio = slopes.divergence(axis)
     figure = f"Divergence is {ratio:.0%} of the velocity gradient"
     if mistake := _mistake(slopes, axis, rasters.cell, has_w=w > SOME_W):
