@@ -1,4 +1,4 @@
-"""Whether the vectors resolve a wall's boundary layer, so that its friction can be measured."""
+"""Whether the vectors resolve a wall's boundary layer, and which of them to leave out if they do not."""
 
 from typing import NamedTuple, Self
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.stencils import search_tree
-from ..geometry import Wall
+from ..geometry import Wall, wall_distance
 from ..geometry.space import norm, points_at, times_of
 from ..geometry.walls import quarter_turn
 from ..physics.equations import Equations
@@ -19,13 +19,15 @@ THIN = 4.0  # viscous lengths; vectors farther out than this lie beyond the laye
 SUBLAYER = 5.0  # wall units, within which a turbulent profile is still linear
 BLASIUS = 0.664
 POOLED_VECTORS = 20_000
+ROWS, VOTERS = 4, 25  # the rows along a wall that are tested, and the vectors of a row that decide together
+OFF_TREND = 0.08  # of the speed outside
 
 
 class BoundaryLayer(NamedTuple):
     thickness: float  # the viscous length √(ν L / U), or √(2 ν / ω) if that is less
     gap: float  # from the wall to the nearest vectors, where no shadow lies on it
     slip: float  # the speed of those vectors past the wall, over that of vectors farther out
-    wall_units: float  # y⁺ = √(u y / ν) of the nearest vectors, or zero unless the flow is turbulent
+    wall_units: float  # y⁺ = √(u y / ν) of the nearest vectors, or zero in a laminar flow
     condition: str | None  # the wall condition, if the settings state one
 
     @classmethod
@@ -47,10 +49,12 @@ class BoundaryLayer(NamedTuple):
         rate = max([speed / wall.length, *(np.pi * frequency for frequency in wall.frequencies), 1e-30])
         typical = np.quantile(heights, 0.5, weights=seen, method="inverted_cdf")
         viscosity, nearest_speed = flow.equations.viscosity, np.average(inner, weights=seen)
-        wall_units = np.sqrt(nearest_speed * abs(typical) / viscosity) if "uu" in data.names else 0.0
+        thickness = float(np.sqrt(viscosity / rate))
+        may_be_turbulent = "uu" in data.names or (not flow.space.clock and typical > WIDEST_GAP * thickness)
+        wall_units = np.sqrt(nearest_speed * abs(typical) / viscosity) if may_be_turbulent else 0.0
         slip = inner @ seen / (outer @ seen or 1)
         return cls(
-            float(np.sqrt(viscosity / rate)),
+            thickness,
             float(typical),
             float(slip),
             float(wall_units),
@@ -86,3 +90,37 @@ class BoundaryLayer(NamedTuple):
         outside = equations.velocity(sample(points_at(stresses.times, places + 3 * self.gap * normals)))
         along = np.sum((outside.reshape(places.shape) - velocities) * quarter_turn(normals), axis=-1)
         return BLASIUS * equations.density * equations.viscosity * along / self.thickness
+
+
+def spoilt_rows(flow: Flow, wall: Wall) -> Array:
+    """Marks the vectors along a wall that break away from the flow outside, if the fluid is to slip there.
+
+    Windows that overlap the wall, and its reflections, spoil whole rows, which no median test finds. Taken
+    at their word they would pose as a thick slow layer, across which the pressure is wrong. So each row is
+    compared with the straight continuation of the two beyond it, from the outermost inwards.
+    """
+    data, layer = flow.observations, BoundaryLayer.of(flow, wall)
+    spoilt = np.zeros(len(data), bool)
+    if not layer.slips:
+        return spoilt
+    heights, pitch = wall_distance([wall], data.points), min(data.spacing, 2 * layer.gap)
+    rows = np.floor((heights - max(layer.gap - pitch, 0)) / pitch).clip(0)
+    for row in reversed(range(ROWS)):
+        if len(own := np.flatnonzero((rows == row) & ~spoilt)) < VOTERS:
+            continue
+        points, steps = data.points[own], 1e-3 * pitch * np.eye(data.points.shape[1])
+        normals = np.column_stack([wall_distance([wall], points + step) - heights[own] for step in steps[1:]])
+        outward = np.column_stack([np.zeros(len(own)), pitch * normals / (norm(normals)[:, None] + 1e-300)])
+        near, far = (data.sampling.interpolate(points + count * outward) for count in (1.5, 3))
+        breaks = (
+            norm(data.velocity[own] - (2 * near - far))
+            > OFF_TREND * np.fmax(norm(far), flow.speed / 2) + 6 * flow.noise
+        )
+        tree = search_tree(data.places[own])
+        condemned = breaks[tree.query(data.places[own], VOTERS)[1]].mean(axis=1) > 0.5
+        # A fault of much of a row is one of the method, though it shows less where the flow is slow.
+        condemned |= condemned.mean() > 1 / 3
+        # The vectors between it and the wall go too, and so do the next ones out, whose windows overlap it.
+        inner = np.flatnonzero(rows <= row + 1)
+        spoilt[inner] |= condemned[tree.query(data.places[inner])[1]]
+    return spoilt

@@ -41,6 +41,7 @@ class Inspection(dict[str, Any]):
             si_units=source.si_units,
             columns=dict(source.columns),
             frames=len(observations.times),
+            snapshots=source.snapshots,
             frame_interval=float(np.median(np.diff(observations.times))) if timed else None,
             vectors=source.vectors_read,
             valid=len(observations),
@@ -99,6 +100,8 @@ class Inspection(dict[str, Any]):
             return f"{name} {low + 0:.4g} to {high + 0:.4g}{unit}"
 
         frames = f"{self['frames']:,}"
+        if self["snapshots"]:
+            frames += f", averaged from {self['snapshots']:,} snapshots"
         if self["frame_interval"]:
             step = self["frame_interval"]
             first, last = (format_time(t, step) for t in self["t_range"])
@@ -108,7 +111,7 @@ class Inspection(dict[str, Any]):
             "inside a body": self["inside_bodies"],
         }
         rows = {
-            "Files": f"{self['files']:,} ({self['format']}), in {'SI' if metre else 'their own'} units",
+            "Files" if self["files"] else "Data": f"{self['files'] or 'in memory'} ({self['format']}), in {'SI' if metre else 'their own'} units",
             "Columns": ", ".join(_column(role, **column) for role, column in self["columns"].items()),
             "Frames": frames,
             "Vectors": f"{self['vectors']:,} read, {self['valid']:,} valid",

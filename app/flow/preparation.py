@@ -1,7 +1,8 @@
 """A flow's first stage: read the vectors, check them, and settle every setting that was left open."""
 
 import math
-from dataclasses import asdict
+from collections import Counter
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..geometry.space import norm, times_of
 from ..progress import log
 from ..training.settings import InputFile
 from ..training.task import Results
+from .boundary_layer import spoilt_rows
 from .flow import Flow
 from .reference import usable_taps
 from .scales import far_stream, stream_doubt
@@ -84,6 +86,7 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
     for check in checks:
         if check["level"] == "warning":
             log.warning(check["message"])
+    usable = _without_spoilt_rows(Flow(settings, usable))
     source = usable.provenance
     if source.si_units and settings.fluid.density == 1:
         log.info("Note: fluid.density is 1 kg/m³, so pressure and loads are per unit density.")
@@ -126,6 +129,16 @@ def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
     if "uu" in flow.observations.names:
         weight *= TURBULENT_SHARE
     return int(steps) if flow.space.clock else STEADY_STEPS, float(f"{weight:.2g}")
+
+
+def _without_spoilt_rows(flow: Flow) -> Observations:
+    """Averaging leaves such rows in a mean flow. In a record they vary, and the median test finds them."""
+    data, is_mean = flow.observations, not flow.space.clock or flow.space.period
+    if not (flow.walls and is_mean and flow.settings.data.remove_outliers):
+        return data
+    spoilt = np.any([spoilt_rows(flow, wall) for wall in flow.walls], axis=0)
+    rejected = dict(Counter(data.provenance.rejected) + Counter({"along a wall": int(spoilt.sum())}))
+    return replace(data.select(~spoilt), provenance=replace(data.provenance, rejected=rejected))
 
 
 def _with_scales(flow: Flow) -> Flow:

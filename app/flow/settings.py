@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, fie
 from ..data import DataSettings, Observations
 from ..errors import InputError
 from ..files import read_toml
-from ..geometry import Wall, Zones
+from ..geometry import Wall, Zone, Zones
 from ..geometry.bodies import StatedBody
 from ..geometry.open_wall import StatedWall
 from ..physics.equations import Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
@@ -111,7 +111,7 @@ class FlowSettings(RunSettings):
     @field_validator("body", "wall", "zone", mode="before")
     @classmethod
     def _one_or_many(cls, tables: Any) -> Any:
-        return [tables] if isinstance(tables, dict | Wall) else tables
+        return [tables] if isinstance(tables, dict | Wall | Zone) else tables
 
     @model_validator(mode="after")
     def _check(self) -> Self:
