@@ -40,12 +40,13 @@ def progress(title: str, total: int) -> Iterator[Report]:
 
 
 def _at_most_every(seconds: float, total: int, show: Report) -> Report:
-    last = time.monotonic()
+    """The end is shown at once, but only once: jobs go on reporting while their processes exit."""
+    last, ended = time.monotonic(), False
 
     def report(done: int, note: str) -> None:
-        nonlocal last
-        if done >= total or time.monotonic() - last > seconds:
-            last = time.monotonic()
+        nonlocal last, ended
+        if not ended and (done >= total or time.monotonic() - last > seconds):
+            last, ended = time.monotonic(), done >= total
             show(done, note)
 
     return report

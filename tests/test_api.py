@@ -200,6 +200,13 @@ def test_the_library_logs_and_prints_nothing(trained):
     assert any(message.startswith("Training: 100%") for message in trained.log)
 
 
+def test_the_end_of_a_job_is_logged_once(caplog):
+    with caplog.at_level(logging.INFO, "wakelens"), progress.progress("Job", 2) as report:
+        report(2, "done")
+        report(2, "done")
+    assert caplog.messages == ["Job: 100%  done"]
+
+
 def test_data_by_position_starts_the_same_run_which_has_no_results_yet(run, tmp_path):
     unfinished = stopped(ARRAYS, out=tmp_path / "run", **TABLES)
     assert unfinished.folder.config.read_text() == run.folder.config.read_text()
