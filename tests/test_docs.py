@@ -54,7 +54,6 @@ def home(tmp_path_factory):
 def cylinder(home):
     """The run that the pages refer to, and the file of vectors."""
     folder = shutil.copytree(ROOT / "tests" / "stored" / "format-2-flow", home / "runs" / "cylinder")
-    (folder / "report.html").touch()
     run = wakelens.open_run(folder)
     run.export("saved_model")
     run.export("onnx")
