@@ -153,7 +153,7 @@ def solve(
     from .. import api
 
     tables = parse_assignments(assignments or [])
-    training = {"recipe": recipe, "steps": steps, "seed": seed, "sampler": {"name": sampler}}
+    training: Any = {"recipe": recipe, "steps": steps, "seed": seed, "sampler": {"name": sampler}}
     terminal.show_run(api.solve(problem, out, truth=truth, config=config, tables=tables, **training))
 
 
