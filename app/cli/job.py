@@ -11,7 +11,7 @@ from ..errors import WakelensError
 from ..runs.folder import RunFolder
 from . import main as command_line
 
-WATCH_SECONDS = 0.2
+WATCH_SECONDS, REPEAT_SECONDS = 0.2, 2.0
 PATIENCE_SECONDS = 10.0
 
 
@@ -33,7 +33,9 @@ def _stop_without_ticket(folder: RunFolder, ticket: str) -> None:
     """The command that submitted this job takes the ticket away when it stops."""
     while _holds_ticket(folder, ticket):
         time.sleep(WATCH_SECONDS)
-    os.kill(os.getpid(), signal.SIGTERM)  # on which a job saves its state
+    while True:  # a signal that arrives during an import or a finaliser can be lost
+        os.kill(os.getpid(), signal.SIGTERM)  # on which a job saves its state
+        time.sleep(REPEAT_SECONDS)
 
 
 def main(path: str, ticket: str) -> NoReturn:

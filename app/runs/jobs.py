@@ -94,7 +94,7 @@ def _run_here(folder: RunFolder, show: Callable[[], None]) -> None:
                     process.wait(POLL_SECONDS)
                 show()
         finally:
-            process.terminate()  # on which a job saves its state
+            folder.ticket.unlink(missing_ok=True)  # on which a job saves its state and stops
 
 
 def _run_on_cluster(folders: Sequence[RunFolder], address: str, show: Callable[[], None]) -> None:
