@@ -28,6 +28,7 @@ from .flow import Flow
 
 SUMMARISED = ("fx", "fy", "cd", "cl", "cm", "power")
 COEFFICIENTS = {"cd": "fx", "cl": "fy", "cm": "moment"}
+WIDEST_BLIND_ZONE = 0.1  # body lengths
 LONGEST_REACH = 0.25  # of the control volume, in body lengths
 # The layer that settles the wall stresses reaches past the first vectors, within these body lengths.
 LAYER_SPACINGS, LAYER_DEPTHS = 2.0, (0.02, 0.1)
@@ -134,10 +135,10 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     partial = {name: np.sum(stresses.panel_loads()[name] * seen, axis=1) for name in LOADS}
     whole = seen.all(axis=1) & wall.closed
 
-    # PIV rarely reaches the wall itself, so data one spacing off it counts.
-    supported = flow.observations.sampling.supports(points_at(times, places + spacing * normals)).reshape(
-        areas.shape
-    )
+    # PIV rarely reaches the wall itself, so data one spacing off it counts, or just outside a thin layer.
+    height = max(spacing, min(layer.gap, WIDEST_BLIND_ZONE * flow.scale_of(wall)) if layer.slips else 0)
+    above = points_at(times, places + height * normals)
+    supported = flow.observations.sampling.supports(above).reshape(areas.shape)
     level = np.average(stresses.pressure, axis=1, weights=areas)[:, None]
     panels = stresses._replace(pressure=stresses.pressure - level).panel_loads()
     hidden = {name: np.sum(np.abs(panels[name]) * ~supported, axis=1) for name in LOADS}

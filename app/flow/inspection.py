@@ -111,7 +111,9 @@ class Inspection(dict[str, Any]):
             "inside a body": self["inside_bodies"],
         }
         rows = {
-            "Files" if self["files"] else "Data": f"{self['files'] or 'in memory'} ({self['format']}), in {'SI' if metre else 'their own'} units",
+            "Files"
+            if self["files"]
+            else "Data": f"{self['files'] or 'in memory'} ({self['format']}), in {'SI' if metre else 'their own'} units",
             "Columns": ", ".join(_column(role, **column) for role, column in self["columns"].items()),
             "Frames": frames,
             "Vectors": f"{self['vectors']:,} read, {self['valid']:,} valid",

@@ -15,6 +15,7 @@ from ..data.reading import read_observations, read_taps, read_truth
 from ..errors import InputError
 from ..geometry import default_zones
 from ..geometry.space import norm, times_of
+from ..geometry.zones import wall_zones
 from ..progress import log
 from ..training.settings import InputFile
 from ..training.task import Results
@@ -168,9 +169,12 @@ def resolved_settings(flow: Flow) -> FlowSettings:
     }
     stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
     t_range, x_range, y_range = flow.observations.bounds.T
-    zones = settings.zone or default_zones(settings.body, t_range, x_range, y_range, stream)
+    if settings.wall and not settings.body:
+        zones = wall_zones(settings.wall[0], float(norm(flow.correlation_lengths[1])) / 2)
+    else:
+        zones = default_zones(settings.body, t_range, x_range, y_range, stream)
     return settings.changed(
-        zone=[zone.model_dump() for zone in zones],
+        zone=[zone.model_dump() for zone in settings.zone or zones],
         training={key: value for key, value in derived.items() if getattr(training, key) is None},
     )
 

@@ -129,6 +129,17 @@ def default_zones(
     ]
 
 
+def wall_zones(wall: Wall, depth: float) -> list[Zone]:
+    """Z1 lies within `depth` of an open wall, Z2 within four times that, and Z3 elsewhere."""
+    line = shapely.LineString(wall.surface(0.0).places)
+
+    def band(name: str, title: str, width: float) -> Zone:
+        outline = line.buffer(width).simplify(width / 20).exterior
+        return Zone(name=name, title=title, polygon=shapely.get_coordinates(outline).tolist())
+
+    return [band("Z1", "wall", depth), band("Z2", "layer", 4 * depth), Zone(name="Z3", title="outer")]
+
+
 def stream_axes(stream: Array) -> Array:
     """Unit rows along and across the stream."""
     along = np.where(np.abs(stream) > AXIS_TOLERANCE * norm(stream), stream, 0.0)
