@@ -92,13 +92,13 @@ class Scene:
 
 
 def limits(values: Array, signed: bool = True) -> tuple[float, float]:
-    """A colour range that a few extreme points do not stretch, centred on zero or else on the median."""
+    """A colour range that a few extreme points do not stretch. A `signed` one is centred on zero."""
     finite = values[np.isfinite(values)]
-    if not len(finite):
-        return -1.0, 1.0
-    centre = 0.0 if signed else float(np.median(finite))
-    reach = float(np.percentile(np.abs(finite - centre), 98.5)) or 1.0
-    return centre - reach, centre + reach
+    low, high = np.percentile(finite, [0.7, 99.3]) if len(finite) else (0, 0)
+    if signed or low == high:
+        reach = float(max(-low, high)) or 1.0
+        return -reach, reach
+    return float(low), float(high)
 
 
 def supported(fields: xr.Dataset, name: str) -> Array:
@@ -152,8 +152,9 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
 
     for name, (left, middle, right) in zip(names, grid, strict=True):
         values, label = supported(frame, name), scene.label(name)
-        low, high = limits(values, signed=name not in ("u", "v"))
-        colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": low, "vmax": high}
+        signed = name != "u"
+        low, high = limits(values, signed)
+        colours: dict[str, Any] = {"cmap": "RdBu_r" if signed else "viridis", "vmin": low, "vmax": high}
         image = middle.pcolormesh(frame["x"], frame["y"], values, **colours)
         title = f"{label} against {scene.reference}" if name == "p" else f"{label}, model{when(shown)}"
         scene.finish(middle, image, title, shown)

@@ -31,7 +31,7 @@ STEPS_PER_ROOT_VECTOR = 35
 FEWEST_STEPS, MOST_STEPS = 12_000, 30_000
 # The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
 PHYSICS_WEIGHTS = (0.1, 1.0)
-STEADY_STEPS = 6000  # there is only one field to learn
+STEADY_STEPS = 5000  # there is only one field to learn
 STEADY_CONTINUITY = 3.0  # continuity holds exactly, and carries the flow across a gap to the wall
 TURBULENT_SHARE = 1 / 3  # of that weight: stresses are noisy, so their equations hold less well
 CORRELATIONS_PER_UNIT = 3.0

@@ -1,16 +1,18 @@
 """A run as the Python API returns it."""
 
 import html
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ..data.reading import read_points
+from ..data.reading import column_roles, read_points
 from ..diagnostics.metrics import Metrics
 from ..errors import InputError
 from ..files import replacing, sha256, write_text
+from ..geometry.space import points_at
 from ..schema import unknown_name
 from ..training.task import Task
 from .folder import RunFolder
@@ -127,6 +129,13 @@ class Run:
         coordinates = dict(zip(self.model.coordinates, np.ascontiguousarray(rows.T), strict=True))
         return coordinates | self.task.predict(self.model, rows)
 
+    def _points_in(self, source: Path) -> Iterator[Any]:
+        """The rows of a table, in chunks. Those of a steady run need no times."""
+        names = self.model.coordinates
+        if self.task.space.clock or "t" in column_roles(source):
+            return read_points(source, names, self.task.si_units)
+        return (points_at(0.0, places) for places in read_points(source, names[1:], self.task.si_units))
+
     def predict_file(self, source: Path, target: Path) -> int:
         """Streams the prediction for each row of the table `source` into `target`, and counts the rows."""
         import pyarrow.csv
@@ -147,7 +156,7 @@ class Run:
                 f"--out {target} exists and is not predict's own unchanged output; delete it or name another"
             )
         with replacing(target) as partial, partial.open("wb") as file:
-            for rows in read_points(source, self.model.coordinates, self.task.si_units):
+            for rows in self._points_in(source):
                 columns = self._predicted(rows)
                 if not file.tell():
                     file.write(f"{','.join(columns)}\n".encode())

@@ -53,6 +53,11 @@ class PointTable:
             yield chunk * factors
 
 
+def column_roles(path: Path) -> Collection[str]:
+    with naming(path):
+        return PointTable(path).found
+
+
 def read_points(path: str | Path, columns: tuple[str, ...], si_units: bool = True) -> Iterator[Array]:
     """The named columns of a text table come as finite chunks (n, len(columns)), in the file's order.
 
