@@ -17,16 +17,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import tomli_w
-from scipy import ndimage
+from scipy import ndimage, sparse
 from scipy.interpolate import griddata
-from scipy.spatial import KDTree
+from scipy.sparse.linalg import spsolve
+from scipy.spatial import Delaunay, KDTree
 
 import app
 from app.arrays import Array
+from app.data import Observations
 from app.data.stencils import Grid
 from app.flow.flow import Flow
 from app.geometry import inside_any
-from app.geometry.space import lattice, points_at
+from app.geometry.space import lattice, norm, points_at
 from app.physics.exact import JoukowskiAirfoil
 
 from .measure import measure
@@ -136,6 +138,42 @@ def finite_differences(flow: Flow, truth: pd.DataFrame) -> tuple[float, float]:
     return min(errors), seconds
 
 
+def on_the_mesh(flow: Flow, truth: pd.DataFrame) -> tuple[float, float]:
+    """The same baseline on the vectors' own places, which keeps the fine cells of a stretched mesh."""
+    data, started = flow.observations, time.perf_counter()
+    velocity, along_x, along_y = (
+        Observations(
+            data.points, np.column_stack([data[name] for name in pair]), space=data.space
+        ).sampling.gradients()
+        for pair in (("u", "v"), ("uu", "uv"), ("uv", "vv"))
+    )
+    # The integral is taken of p + vv, which barely changes across a boundary layer.
+    gradient = (
+        -np.einsum("nij,nj->ni", velocity, data.velocity) - along_x[..., 0] - along_y[..., 1] + along_y[:, 1]
+    )
+    corners = Delaunay(data.places).simplices
+    starts, ends = corners.ravel(), np.roll(corners, 1, axis=1).ravel()
+    steps, identity = data.places[ends] - data.places[starts], sparse.identity(len(data), format="csr")
+    rises = np.sum(np.nan_to_num(gradient[starts] + gradient[ends]) * steps, axis=1) / 2
+    differences, errors = identity[ends] - identity[starts], []
+    nearest = KDTree(data.places).query(truth[["x", "y"]])[1]
+    seconds = 0.0
+    for power in (0, 1, 2):
+        short = norm(steps) < 5 * np.quantile(norm(steps), 0.95)
+        weighted = differences.T @ sparse.diags(short / norm(steps) ** power)
+        pressure = spsolve((weighted @ differences + 1e-9 * identity).tocsc(), weighted @ rises)
+        errors.append(
+            np.std(flow.equations.density * pressure[nearest] / flow.dynamic_pressure - truth["cp"])
+        )
+        seconds = seconds or time.perf_counter() - started
+    return min(errors), seconds
+
+
+def baseline(flow: Flow, truth: pd.DataFrame) -> tuple[float, float]:
+    methods = [finite_differences] if flow.observations.sampling.grid else [finite_differences, on_the_mesh]
+    return min(method(flow, truth) for method in methods)
+
+
 def run_job(job: str, options: argparse.Namespace) -> None:
     vectors, settings, truth = experiment(job, options.data, options.out)
     config, folder = options.out / f"{job}.toml", options.out / job
@@ -156,9 +194,7 @@ def run_job(job: str, options: argparse.Namespace) -> None:
             parts.append(
                 f"Cp error {np.std(np.interp(truth['x'], surface['x'], surface['cp']) - truth['cp']):.4f}"
             )
-        parts.append(
-            "finite differences {:.4f} in {:.1f} s".format(*finite_differences(run.task.flow, truth))
-        )  # type: ignore[attr-defined]
+        parts.append("finite differences {:.4f} in {:.1f} s".format(*baseline(run.task.flow, truth)))  # type: ignore[attr-defined]
     print(", ".join(parts), flush=True)
 
 

@@ -33,6 +33,7 @@ class Evidence(TypedDict, total=False):
     clock_shown_by_body: bool
     pressure_rms: float
     cp_range: list[float]
+    turbulent: bool  # it has stresses
     may_be_turbulent: bool  # it is a mean at a high Reynolds number, and has no stresses
 
 

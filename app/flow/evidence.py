@@ -52,6 +52,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
         / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
         "pressure_rms": float(np.std(fields["p"])),
         "cp_range": (np.percentile(fields["p"], [0.1, 99.9]) / flow.dynamic_pressure).tolist(),
+        "turbulent": "uu" in equations.fitted,
         "may_be_turbulent": "uu" not in equations.fitted and is_mean and bool(reynolds > TRANSITION),
     }
     smallest_cell = 0.0 if flow.observations.sampling.pooled else 1.5 * flow.observations.spacing

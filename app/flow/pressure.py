@@ -16,6 +16,7 @@ from ..geometry.space import norm, points_at, times_of
 from ..models import FieldModel, Predictor
 from ..models.features import BodyFeatures, FourierFeatures, PressureCorrection, TimeTable, correction_basis
 from ..models.jet import Plan
+from ..models.loss_term import CAUCHY_KNEE
 from ..models.predictor import compiled
 from ..physics.fields import Fields, Tensor, names_used
 from ..physics.loads import Sample
@@ -92,9 +93,15 @@ def _sums(
     means = [tf.tensordot(wet, values, 1) / tf.reduce_sum(wet) for values in (basis.value, fields["p"])]
     if not encoders:
         return [tf.ones([1, 1]), tf.zeros([1]), *means]
-    weights = tf.tile(heights / WALL_LAYER, [len(axes)]) * flow.length
+    imbalance, weights = equations.imbalance(Fields.of(fields)), heights / WALL_LAYER * flow.length
+    if not flow.space.clock:
+        # A measured mean does not balance in its shear layers. As in training, they count for less.
+        squares = sum(column**2 for column in imbalance) + 1e-30
+        typical = tf.exp(tf.reduce_sum(wet * tf.math.log(squares)) / tf.reduce_sum(wet))
+        weights *= tf.math.rsqrt(1 + squares / (CAUCHY_KNEE**2 * typical))
+    weights = tf.tile(weights, [len(axes)])
     design = tf.concat([basis.streams[axis] for axis in axes], axis=0) * weights[:, None]
-    residual = tf.concat(equations.imbalance(Fields.of(fields)), axis=0) * weights * equations.density
+    residual = tf.concat(imbalance, axis=0) * weights * equations.density
     return [tf.matmul(design, design, transpose_a=True), tf.tensordot(residual, design, 1), *means]
 
 

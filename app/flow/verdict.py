@@ -10,6 +10,7 @@ from ..diagnostics.verdict import Reason, decide, judged, level_of, number, too_
 # Caution above the first figure, unreliable above the second.
 MISFIT_LIMITS = (0.025, 0.08)
 RESIDUAL_LIMITS = (0.10, 0.25)
+MEAN_RESIDUAL_LIMITS = (0.15, 0.5)  # measured stresses are rough, and matter little beyond the shear layers
 HELD_OUT_LIMITS = (0.10, 0.25)
 LOAD_LIMITS = (0.10, 0.25)
 TAP_LIMITS = (0.05, 0.15)
@@ -41,8 +42,9 @@ def _field_reasons(evidence: Evidence) -> Iterator[Reason]:
     misfit, residual = _beyond_noise(evidence["misfit"], evidence), number(evidence["residual"])
     text = f"Beyond the noise, the model misses the measured velocity by {misfit:.1%} of its fluctuations."
     yield judged("Fit to the data", misfit, MISFIT_LIMITS, text)
-    text = f"{residual:.1%} of the fluid's acceleration is not balanced by pressure and viscosity."
-    yield judged("Momentum balance", residual, RESIDUAL_LIMITS, text)
+    text = f"{residual:.1%} of the fluid's acceleration is not balanced by pressure and stress."
+    limits = MEAN_RESIDUAL_LIMITS if evidence.get("turbulent") else RESIDUAL_LIMITS
+    yield judged("Momentum balance", residual, limits, text)
     if not (unseen := [errors for kind, errors in evidence.get("held_out", {}).items() if kind != "trained"]):
         yield untested("Unseen vectors", "No vectors were left out of training.", False)
         return
@@ -198,7 +200,11 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
         return advice
     if in_fields and number(evidence["viscous_share"]) > 0.5:
         return "Viscosity rules this flow as it is declared: check that fluid.viscosity is kinematic."
-    if "forces" in metrics and metrics["forces"]["unresolved"]:
+    if in_fields == {"Momentum balance"} and evidence.get("turbulent"):
+        return (
+            "The mean flow may not be quite planar, or the vectors too sparse for the stresses in its layers."
+        )
+    if not in_fields and metrics["forces"]["unresolved"]:
         return "The vectors miss the boundary layer: rely on the pressure, or measure more finely."
     if not in_fields and "Data near the wall" in failed:
         return "Much of the wall is hidden: light the body from both sides, or widen the view."
