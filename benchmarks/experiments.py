@@ -27,7 +27,7 @@ from app.arrays import Array
 from app.data import Observations
 from app.data.stencils import Grid
 from app.flow.flow import Flow
-from app.geometry import inside_any
+from app.geometry import inside_any, wall_distance
 from app.geometry.space import lattice, norm, points_at
 from app.physics.exact import JoukowskiAirfoil
 
@@ -156,15 +156,14 @@ def on_the_mesh(flow: Flow, truth: pd.DataFrame) -> tuple[float, float]:
     steps, identity = data.places[ends] - data.places[starts], sparse.identity(len(data), format="csr")
     rises = np.sum(np.nan_to_num(gradient[starts] + gradient[ends]) * steps, axis=1) / 2
     differences, errors = identity[ends] - identity[starts], []
-    nearest = KDTree(data.places).query(truth[["x", "y"]])[1]
-    seconds = 0.0
-    for power in (0, 1, 2):
-        short = norm(steps) < 5 * np.quantile(norm(steps), 0.95)
-        weighted = differences.T @ sparse.diags(short / norm(steps) ** power)
-        pressure = spsolve((weighted @ differences + 1e-9 * identity).tocsc(), weighted @ rises)
-        errors.append(
-            np.std(flow.equations.density * pressure[nearest] / flow.dynamic_pressure - truth["cp"])
-        )
+    heights, seconds = wall_distance(flow.walls, data.points) / data.spacing, 0.0
+    for margin, power in product((0, 0.5, 1, 2), (0, 1, 2)):
+        trusted = heights > margin
+        used = trusted[starts] & trusted[ends] & (norm(steps) < 5 * np.quantile(norm(steps), 0.95))
+        weighted = differences.T @ sparse.diags(used / norm(steps) ** power)
+        pressure = spsolve((weighted @ differences + 1e-9 * identity).tocsc(), weighted @ rises)[trusted]
+        on_wall = flow.equations.density * pressure[KDTree(data.places[trusted]).query(truth[["x", "y"]])[1]]
+        errors.append(np.std(on_wall / flow.dynamic_pressure - truth["cp"]))
         seconds = seconds or time.perf_counter() - started
     return min(errors), seconds
 

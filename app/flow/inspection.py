@@ -110,10 +110,9 @@ class Inspection(dict[str, Any]):
             "by the median test": self["outliers"],
             "inside a body": self["inside_bodies"],
         }
+        files = f"{self['files']:,}" if self["files"] else "none, the data is in memory"
         rows = {
-            "Files"
-            if self["files"]
-            else "Data": f"{self['files'] or 'in memory'} ({self['format']}), in {'SI' if metre else 'their own'} units",
+            "Files": f"{files} ({self['format']}), in {'SI' if metre else 'their own'} units",
             "Columns": ", ".join(_column(role, **column) for role, column in self["columns"].items()),
             "Frames": frames,
             "Vectors": f"{self['vectors']:,} read, {self['valid']:,} valid",
