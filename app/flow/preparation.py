@@ -22,7 +22,7 @@ from ..training.task import Results
 from .boundary_layer import spoilt_rows
 from .flow import Flow
 from .reference import usable_taps
-from .scales import far_stream, stream_doubt
+from .scales import free_stream
 from .settings import FlowSettings
 
 ZONAL_EVENTS = 40
@@ -52,9 +52,7 @@ def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessme
         observations, settings.walls, settings.equations(observations), settings.data
     )
     vectors = assessment.sound_sample(100_000)
-    # The drift that a body stirs up is no stream.
-    is_stream = norm(vectors.stream) > 0.1 * max((wall.peak_speed for wall in settings.walls), default=0)
-    stream = vectors.stream * is_stream if (far := far_stream(vectors, settings)) is None else far
+    stream = free_stream(vectors, settings).velocity
     shorter_side = float(np.ptp(vectors.places, axis=0).min())
     length, speed = settings.reference.resolved(
         settings.body, settings.simulation.stream or stream, shorter_side, vectors.speed
@@ -100,7 +98,7 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
         "rejected": dict(source.rejected),
         "checks": checks,
         "snapshots": source.snapshots,
-        "stream_doubt": 0.0 if is_speed_stated or usable.space.clock else stream_doubt(usable, settings),
+        "stream_doubt": 0.0 if is_speed_stated else free_stream(usable, settings).doubt,
     }
     flow = _with_scales(Flow(settings, usable))
     if settings.pressure.taps:

@@ -1,6 +1,7 @@
 """The lengths over which a flow changes, and the speed of the stream far from its bodies."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,40 +58,52 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
     return np.array([lengths.max() * along, max(across, data.spacing) * quarter_turn(along)])
 
 
-def far_stream(data: Observations, settings: FlowSettings) -> Array | None:
+class Stream(NamedTuple):
+    """`doubt` is how far the vectors stray from what the estimate assumes, as a share of its speed."""
+
+    velocity: Array
+    doubt: float = 0.0
+
+
+def free_stream(data: Observations, settings: FlowSettings) -> Stream:
+    """The stream as the vectors show it, which is zero in still fluid."""
+    # The drift that a body stirs up is no stream.
+    if norm(data.stream) <= 0.1 * max((wall.peak_speed for wall in settings.walls), default=0):
+        return Stream(0 * data.stream)
+    if data.space.clock:
+        return Stream(data.stream)
+    is_unbounded = settings.body and not settings.wall and settings.data.symmetry_axis is None
+    if is_unbounded and (far := _far_stream(data.sample(20_000), settings.body)):
+        return far
+    speeds = norm(data.sample(100_000).velocity) / norm(data.stream)
+    outside_wakes = speeds[speeds >= min(0.8, speeds.max())]
+    return Stream(data.stream, float(np.ptp(np.percentile(outside_wakes, [25, 75]))))
+
+
+def _far_stream(data: Observations, bodies: Sequence[Wall]) -> Stream | None:
     """The stream far from the bodies of a steady planar flow, if outside their wakes it is a potential flow.
 
     A body speeds up most of a small window, which biases any mean. So  u - iv = W + Σ a_k / (z - z_0)^k  is
-    fitted instead, by least absolute deviations, which pass over a wake.
+    fitted instead, by least absolute deviations.
     """
-    bodies, is_planar = settings.body, settings.data.symmetry_axis is None
-    if not (bodies and is_planar and data.stream.any()) or settings.wall or data.space.clock:
-        return None
-    data = data.sample(20_000)
+    heading = data.stream @ (1, 1j) / norm(data.stream)
     data = data.select(
         wall_distance(bodies, data.points) > CLEAR_OF_BODY * max(body.length for body in bodies)
     )
     z, conjugate = data.places @ (1, 1j), data.velocity @ (1, -1j)
     columns: list[Array] = [np.ones_like(z)]
+    outside = np.ones(len(z), bool)
     for body in bodies:
-        centre = body.extremes(data.times[:1]).reshape(-1, 2).mean(axis=0) @ (1, 1j)
-        columns += [(body.length / (z - centre)) ** order for order in range(1, MULTIPOLES + 1)]
-    if len(z) < 20 * len(columns):
+        arms = (z - body.extremes(np.zeros(1))[0].mean(axis=0) @ (1, 1j)) / (body.length * heading)
+        columns += [arms**-order for order in range(1, MULTIPOLES + 1)]
+        outside &= (arms.real < 0.5) | (np.abs(arms.imag) > 1)
+    if outside.sum() < 20 * len(columns):
         return None
-    basis, weights = np.column_stack(columns), np.ones(len(z))
+    basis, weights = np.column_stack(columns), outside * 1.0
     for _ in range(20):
         solution = np.linalg.lstsq(basis * weights[:, None], conjugate * weights)[0]
-        misfit = np.abs(basis @ solution - conjugate)
-        weights = (misfit + 1e-3 * data.speed) ** -0.5
-    # Vectors on one side of a body cannot tell its circulation from a change in the stream.
-    stream = solution[0]
-    is_sound = np.median(misfit) < POTENTIAL_FIT * abs(stream) and abs(abs(stream) / data.speed - 1) < 0.3
-    return np.array([stream.real, -stream.imag]) if is_sound else None
-
-
-def stream_doubt(data: Observations, settings: FlowSettings) -> float:
-    """How uncertain the stream's speed is if nothing states it: the spread of speeds outside the wakes."""
-    if not data.stream.any() or far_stream(data, settings) is not None:
-        return 0.0
-    speeds = norm(data.sample(100_000).velocity) / norm(data.stream)
-    return float(np.ptp(np.percentile(speeds[speeds > 0.8], [25, 75]))) if speeds.max() > 0.8 else 1.0
+        misfit = np.abs(basis @ solution - conjugate) / data.speed
+        weights = outside / np.sqrt(misfit + 1e-3)
+    if np.median(misfit[outside]) > POTENTIAL_FIT or abs(abs(solution[0]) / data.speed - 1) > 0.3:
+        return None
+    return Stream(np.array([solution[0].real, -solution[0].imag]), float(misfit.mean()))

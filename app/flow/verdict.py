@@ -81,7 +81,7 @@ def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
         yield untested("Reynolds stresses", text, not number(evidence["residual"]) < RESIDUAL_LIMITS[0] / 2)
     if doubt := metrics["data"].get("stream_doubt"):
         text = (
-            f"The stream is taken as {metrics['reference']['velocity']:.4g} from vectors that vary by "
+            f"The stream is taken as {metrics['reference']['velocity']:.4g} from vectors that stray by "
             f"{doubt:.0%}. Coefficients rest on it: state reference.velocity."
         )
         yield untested("Stream", text, doubt > NEGLIGIBLE)
