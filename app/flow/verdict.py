@@ -6,6 +6,7 @@ from functools import partial
 
 from ..diagnostics.metrics import Evidence, Figures, Forces, Judgement, Metrics
 from ..diagnostics.verdict import Reason, decide, judged, level_of, number, too_few_steps, untested, worst
+from .reference import KINDS
 
 # Caution above the first figure, unreliable above the second.
 MISFIT_LIMITS = (0.025, 0.08)
@@ -79,7 +80,9 @@ def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
             "The data has no Reynolds stresses. If this is a turbulent mean, the pressure lacks their part."
         )
         yield untested("Reynolds stresses", text, not number(evidence["residual"]) < RESIDUAL_LIMITS[0] / 2)
-    if doubt := metrics["data"].get("stream_doubt"):
+    if (doubt := metrics["data"].get("stream_doubt")) and KINDS[
+        metrics["pressure_reference"]
+    ] == "free-stream":
         text = (
             f"The stream is taken as {metrics['reference']['velocity']:.4g} from vectors that stray by "
             f"{doubt:.0%}. Coefficients rest on it: state reference.velocity."
