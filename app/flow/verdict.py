@@ -74,7 +74,10 @@ def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
     evidence = metrics["evidence"]
     for check in metrics["data"]["checks"]:
         if (check["name"], check["level"]) == ("out_of_plane", "warning"):
-            yield Reason("Out of plane", "unreliable", check["message"], "unreliable")
+            # Few measured means are quite planar, and their pressure is mostly set outside the turbulence.
+            is_grave = number(evidence["residual"]) > RESIDUAL_LIMITS[0] and not evidence.get("turbulent")
+            level = "unreliable" if is_grave else "caution"
+            yield Reason("Out of plane", level, check["message"], level)
     if evidence.get("may_be_turbulent"):
         text = (
             "The data has no Reynolds stresses. If this is a turbulent mean, the pressure lacks their part."
