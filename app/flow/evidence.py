@@ -16,6 +16,7 @@ from .flow import Flow
 from .points import FRAME, PATCH
 
 CHECKED_POINTS = 200_000
+FALSE_VECTOR = 10  # median errors
 POINTS_PER_PIXEL = 25
 TRANSITION = 300.0  # a shear layer is rarely steady above this Reynolds number, on its thickness
 COMPARED_FRAMES, COMPARED_POINTS = 8, 3200
@@ -102,7 +103,11 @@ def held_out_errors(
                 rows = rows[np.isin(times, rng.permutation(np.unique(times))[:COMPARED_FRAMES])]
             rows = rng.permutation(rows)[:COMPARED_POINTS]
             interpolated = seen.sampling.interpolate(held["points"][rows])
-            if (known := np.isfinite(interpolated).all(axis=1)).any():
+            misses = norm(held["predicted"][rows] - held["measured"][rows])
+            # Where the network and the neighbours agree, and both are far off, the vector itself is false.
+            agree = norm(held["predicted"][rows] - interpolated) < misses / 4
+            is_false = agree & (misses > FALSE_VECTOR * np.median(misses))
+            if (known := np.isfinite(interpolated).all(axis=1) & ~is_false).any():
                 rows = rows[known]
                 baseline = {"interpolation": rms_length(interpolated[known] - held["measured"][rows]) / scale}
         if len(rows):

@@ -110,6 +110,9 @@ def _check_fields(
         findings.append(check_phases(observations.times, observations.space.period))
     if follows_the_flow(observations):
         findings.append(check_time_resolution(rasters, walls))
-        if scaled and "time_scale" in equations.checks and findings[-1].level != "refused":
+        if "time_scale" not in equations.checks:
+            message = "The vectors alone cannot test this flow's time scale; make sure of the interval."
+            findings.append(Finding("time_scale", "untested", message))
+        elif scaled and findings[-1].level != "refused":
             findings += check_time_scale(rasters, equations.viscosity, planar)
     return findings
