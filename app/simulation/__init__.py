@@ -1,1 +1,1 @@
-"""Reference solvers. Importing this package does not import TensorFlow."""
+"""The immersed-boundary solver. Importing this package does not import TensorFlow."""

@@ -4,7 +4,6 @@ TensorFlow is imported only once a simulation has to run.
 """
 
 import hashlib
-import json
 import os
 import shutil
 from pathlib import Path
@@ -13,7 +12,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from ..errors import InputError
-from ..files import sha256, write_json
+from ..files import read_json, sha256, write_json
 from ..progress import log
 from .plan import Plan
 
@@ -58,18 +57,14 @@ def run_plan(plan: Plan, out: Path) -> None:
 
     recording = Recording(plan).run()
     recording.write(out)
-    manifest = {
-        "solver_version": SOLVER_VERSION,
-        "settings": plan.model_dump(mode="json", exclude_none=True),
-        "steps": len(recording.history),
-        "sha256": _checksums(out),
-    }
-    write_json(out / MANIFEST, manifest)
+    settings = plan.model_dump(mode="json", exclude_none=True)
+    manifest = {"solver_version": SOLVER_VERSION, "settings": settings, "steps": len(recording.history)}
+    write_json(out / MANIFEST, manifest | {"sha256": _checksums(out)})
 
 
 def _is_intact(folder: Path) -> bool:
     try:
-        return bool(json.loads((folder / MANIFEST).read_text())["sha256"] == _checksums(folder))
+        return bool(read_json(folder / MANIFEST)["sha256"] == _checksums(folder))
     except (OSError, ValueError, KeyError, TypeError):
         return False
 

@@ -8,14 +8,32 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..arrays import Array
 from ..runtime import tf
-from .grid import Grid, along
+from .grid import Axis, Grid, along
 
 HALO = 2
 # Half the damping of third-order upwinding: it removes cell-to-cell wiggles and little else.
 UPWIND_DAMPING = 1 / 24
 
 Velocity = Sequence[tf.Tensor]
+
+
+class PoissonSolver:
+    """Solves ∇²p = f by fast diagonalisation, with no flux through the boundary and a mean of zero."""
+
+    def __init__(self, grid: Grid) -> None:
+        (x_values, x_modes), (y_values, y_modes) = (_modes(axis) for axis in grid.axes)
+        x_widths, y_widths = (axis.widths for axis in grid.axes)
+        eigenvalues = y_values[:, None] + x_values
+        eigenvalues[0, 0] = np.inf
+        self._inverse = tf.constant(-1 / eigenvalues, tf.float32)
+        self._forward = [tf.constant(m, tf.float32) for m in (y_modes.T * y_widths, (x_modes.T * x_widths).T)]
+        self._backward = [tf.constant(m, tf.float32) for m in (y_modes, x_modes.T)]
+
+    def __call__(self, source: tf.Tensor) -> tf.Tensor:
+        spectrum = self._forward[0] @ source @ self._forward[1]
+        return self._backward[0] @ (spectrum * self._inverse) @ self._backward[1]
 
 
 def with_halo(field: tf.Tensor) -> tf.Tensor:
@@ -58,7 +76,7 @@ class Operators:
         return (net[0] + net[1]) * self._free[component]
 
     def _flux(self, velocity: Velocity, component: int, direction: int, side: int) -> tf.Tensor:
-        """Of one component's momentum, through the low (0) or high (1) side of its control volume."""
+        """The flux of one component's momentum through the low (0) or high (1) side of its cell."""
         axis = self.grid.axes[direction]
         behind, ahead = (shifted(velocity[direction], (direction, side), (component, k)) for k in (-1, 0))
         if direction == component:
@@ -72,3 +90,12 @@ class Operators:
         damping = UPWIND_DAMPING * tf.abs(carrier) * (d - a - 3 * (c - b))
         conductance = along(direction, self.viscosity / spans[side : side + len(axis)])
         return carrier * carried + damping - conductance * (c - b)
+
+
+def _modes(axis: Axis) -> tuple[Array, Array]:
+    """Eigenvalues of minus the second difference, and its modes, orthonormal under the cell widths."""
+    difference = np.diff(np.eye(len(axis)), axis=0) / np.sqrt(axis.widths)
+    values, modes = np.linalg.eigh(difference.T / axis.gaps[1:-1] @ difference)
+    modes /= np.sqrt(axis.widths)[:, None]
+    # Modes trapped among small cells die out in large ones, down to subnormal numbers that slow a CPU.
+    return values, np.where(np.abs(modes) > 1e-15 * np.abs(modes).max(), modes, 0.0)

@@ -14,7 +14,6 @@ from ..geometry.bodies import StatedBody
 from ..geometry.zones import Range
 from ..physics.loads import Reference
 from ..progress import log
-from ..schema import Settings
 from ..wording import format_time
 from .grid import Grid
 from .settings import MOST_RECORDED_POINTS, SimulationSettings, Window
@@ -32,8 +31,8 @@ SPIN_UP_PERIODS, RECORDED_PERIODS = 5, 2
 SPIN_UP_PASSAGES, RECORDED_PASSAGES = 60, 12
 
 
-class Plan(Settings):
-    """Everything that decides the result of a simulation."""
+class Plan(SimulationSettings):
+    """A plan holds everything that decides the result of a simulation, with no key left open."""
 
     bodies: tuple[StatedBody, ...]
     viscosity: PositiveFloat
@@ -42,15 +41,12 @@ class Plan(Settings):
     reference_velocity: PositiveFloat
     stream: tuple[float, float]
     resolution: float
-    far_field: float
     perturbation: float
     start: float
     spin_up: float
     duration: float
     window: Window
     grid: tuple[int, int]
-    frames: int
-    truth_points: int
 
     @property
     def settings(self) -> SimulationSettings:
@@ -59,7 +55,7 @@ class Plan(Settings):
 
     @property
     def t_range(self) -> tuple[float, float]:
-        """From rest to the last frame."""
+        """The times run from rest to the last frame."""
         return self.start - self.spin_up, self.start + self.duration
 
     @property
@@ -71,10 +67,9 @@ class Plan(Settings):
         window = np.transpose([self.window.x, self.window.y])
         fewest = np.maximum((patch[1] - patch[0]), (window[1] - window[0]) / WINDOW_CELL) / self.spacing
         if fewest.prod() > MOST_CELLS or fewest.max() ** 2 > 10 * MOST_CELLS:
-            raise InputError(
-                f"the solver would need more than {fewest[0]:.0f} x {fewest[1]:.0f} cells; "
-                "lower simulation.resolution, or shrink simulation.window or the bodies' travel"
-            )
+            cause = f"the solver would need more than {fewest[0]:.0f} x {fewest[1]:.0f} cells"
+            remedy = "lower simulation.resolution, or shrink simulation.window or the bodies' travel"
+            raise InputError(f"{cause}; {remedy}")
         reach = self.far_field * max(body.length for body in self.bodies)
         return Grid.stretched(self.spacing, patch, WINDOW_CELL * self.spacing, window, reach)
 
@@ -87,7 +82,7 @@ def plan_simulation(
     reference_velocity: float | None = None,
     settings: SimulationSettings | None = None,
 ) -> Plan:
-    """Fill in the defaults, and refuse a job that cannot be done."""
+    """Fills in the defaults, and refuses a job that cannot be done."""
     settings = settings or SimulationSettings()
     if not bodies:
         raise InputError("there is nothing to simulate: add a [[body]]")
@@ -112,28 +107,24 @@ def plan_simulation(
         # A symmetric wake stays so for a long time, unless a body's own motion upsets it.
         across = max(np.abs((slip * complex(*stream).conjugate()).imag).max() for slip in slips)
         perturbation = 0.5 if spin_up > 0 and across < 0.05 * speed**2 else 0.0
-    length, velocity = Reference(length=reference_length, velocity=reference_velocity).resolved(
-        bodies, stream
-    )
-    plan = Plan.parse(
-        settings.model_dump()
-        | {
-            "bodies": bodies,
-            "viscosity": viscosity,
-            "density": density,
-            "reference_length": length,
-            "reference_velocity": velocity,
-            "stream": stream,
-            "resolution": settings.resolution or _resolution(bodies, peaks, viscosity, t_range),
-            "perturbation": perturbation,
-            "start": start,
-            "spin_up": spin_up,
-            "duration": duration,
-            "window": window,
-            "grid": settings.grid or _square_cells(window),
-        },
-        "simulation",
-    )
+    reference = Reference(length=reference_length, velocity=reference_velocity)
+    length, velocity = reference.resolved(bodies, stream)
+    chosen = {
+        "bodies": bodies,
+        "viscosity": viscosity,
+        "density": density,
+        "reference_length": length,
+        "reference_velocity": velocity,
+        "stream": stream,
+        "resolution": settings.resolution or _resolution(bodies, peaks, viscosity, t_range),
+        "perturbation": perturbation,
+        "start": start,
+        "spin_up": spin_up,
+        "duration": duration,
+        "window": window,
+        "grid": settings.grid or _square_cells(window),
+    }
+    plan = Plan.parse(settings.model_dump() | chosen, "simulation")
     _check_limits(plan, max(peaks))
     return plan
 
@@ -149,10 +140,9 @@ def _times(bodies: Sequence[Body], speed: float, settings: SimulationSettings) -
         if start is None:
             start = first + ((last - first) / 4 if spin_up is None else spin_up)
         if not first <= start < last:
-            raise InputError(
-                f"body.motion covers t = {format_time(first)} to {format_time(last)}, so recording cannot "
-                f"begin at {format_time(start)}; change simulation.start or simulation.spin_up"
-            )
+            cover = f"body.motion covers t = {format_time(first)} to {format_time(last)}"
+            remedy = "change simulation.start or simulation.spin_up"
+            raise InputError(f"{cover}, so recording cannot begin at {format_time(start)}; {remedy}")
         usual = (start - first, last - start)
     elif frequencies:
         period = 1 / min(frequencies)
@@ -167,7 +157,7 @@ def _times(bodies: Sequence[Body], speed: float, settings: SimulationSettings) -
 
 
 def _relative_wall_velocity(body: Body, stream: tuple[float, float], t_range: Range) -> Array:
-    """As u + iv, over the wall and over time."""
+    """The wall's velocity through the stream as u + iv, over the wall and over time."""
     t = np.linspace(*t_range, 997)
     return (body.velocity(t[:, None], body.extremes(t)) - stream) @ (1, 1j)
 
@@ -179,10 +169,8 @@ def _resolution(bodies: Sequence[Body], speeds: list[float], viscosity: float, t
     layer = math.sqrt(viscosity / max(rates))
     wanted = round(CELLS_PER_BOUNDARY_LAYER * min(body.length for body in bodies) / layer)
     if wanted > 1.5 * DEFAULT_RESOLUTIONS[1]:
-        log.warning(
-            f"The boundary layer calls for simulation.resolution = {wanted}; "
-            f"using {DEFAULT_RESOLUTIONS[1]}, which will not resolve it."
-        )
+        instead = f"using {DEFAULT_RESOLUTIONS[1]}, which will not resolve it"
+        log.warning(f"The boundary layer calls for simulation.resolution = {wanted}; {instead}.")
     return float(np.clip(wanted, *DEFAULT_RESOLUTIONS))
 
 
@@ -214,25 +202,19 @@ def _check_apart(bodies: Sequence[Body], t_range: Range) -> None:
     t = np.linspace(*t_range, 997)
     for (i, one), (j, other) in permutations(enumerate(bodies, start=1), 2):
         walls = one.to_world(t[:, None], one.outline(256).points)
-        overlaps = other.contains(t[:, None], walls).any(axis=1)
-        if overlaps.any():
-            raise InputError(
-                f"bodies {i} and {j} overlap at t = {format_time(t[overlaps][0])}; "
-                "move one, or draw both as one polygon"
-            )
+        if (overlaps := other.contains(t[:, None], walls).any(axis=1)).any():
+            remedy = "move one, or draw both as one polygon"
+            raise InputError(f"bodies {i} and {j} overlap at t = {format_time(t[overlaps][0])}; {remedy}")
 
 
 def _check_limits(plan: Plan, speed: float) -> None:
     if plan.frames * max(plan.grid[0] * plan.grid[1], 2 * plan.truth_points) > MOST_RECORDED_POINTS:
-        raise InputError(
-            f"at most {MOST_RECORDED_POINTS:,} points can be recorded; "
-            "lower simulation.frames, simulation.grid or simulation.truth_points"
-        )
+        remedy = "lower simulation.frames, simulation.grid or simulation.truth_points"
+        raise InputError(f"at most {MOST_RECORDED_POINTS:,} points can be recorded; {remedy}")
     plan.solver_grid()
     # Roughly the stability limit of the time stepper.
     steps = np.ptp(plan.t_range) * (4 * speed / plan.spacing + 16 * plan.viscosity / plan.spacing**2)
     if steps > MOST_STEPS:
-        raise InputError(
-            f"the simulation would take about {steps:.1e} steps; check fluid.viscosity, "
-            "or lower simulation.resolution, simulation.spin_up or simulation.duration"
-        )
+        cause = f"the simulation would take about {steps:.1e} steps"
+        keys = "simulation.resolution, simulation.spin_up or simulation.duration"
+        raise InputError(f"{cause}; check fluid.viscosity, or lower {keys}")

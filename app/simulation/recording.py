@@ -2,24 +2,28 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
-from ..files import replacing
-from ..geometry import swept_box
+from ..files import replacing, write_arrays
+from ..geometry import Body, inside_any, swept_box, wall_distance
 from ..physics.exact import TaylorVortex
 from ..progress import progress
 from ..wording import format_time
 from .grid import Grid
 from .plan import Plan
-from .snapshot import Snapshot
 from .solver import Solver, Step
 
 FORCE_ROWS_PER_FRAME = 24
 PROGRESS_TICKS = 1000
+# Distances from a wall, in cells. Nearer than the first, the forcing has blurred the field, so it is
+# rebuilt from its values at these distances along the normal.
+VELOCITY_PROBES = (1.5, 2.5)
+PRESSURE_PROBES = (2.0, 3.0, 4.0)
 
 
 class Recording:
@@ -54,19 +58,18 @@ class Recording:
 
     def write(self, folder: Path) -> None:
         u, v = np.moveaxis(np.array(self.frames), -1, 0)
-        with replacing(folder / "velocity.npz") as path:
-            np.savez(path, t=self.times[::FORCE_ROWS_PER_FRAME], y=self.y, x=self.x, u=u, v=v)
+        times = self.times[::FORCE_ROWS_PER_FRAME]
+        write_arrays(folder / "velocity.npz", {"t": times, "y": self.y, "x": self.x, "u": u, "v": v})
         t, x, y, u, v, p = np.vstack(self.truth).T
         u, v, p = (field.astype(np.float32) for field in (u, v, p))
-        with replacing(folder / "truth.npz") as path:
-            np.savez(path, t=t, x=x, y=y, u=u, v=v, p=p)
+        write_arrays(folder / "truth.npz", {"t": t, "x": x, "y": y, "u": u, "v": v, "p": p})
         self._write_forces(folder)
 
     def _write_forces(self, folder: Path) -> None:
         plan, history = self.plan, np.array(self.history)
         per_coefficient = plan.reference_velocity**2 * plan.reference_length / 2
         forces = np.transpose([np.interp(self.times, history[:, 0], f) for f in history[:, 1:].T])
-        total = _sum_over_bodies(forces)
+        total, every_step = (part.reshape(len(part), -1, 2).sum(axis=1) for part in (forces, history[:, 1:]))
         header = "t,cd,cl,cd_pressure,cl_pressure,fx,fy"
         columns = [self.times, total / per_coefficient, np.divide(self.pressure_forces, per_coefficient)]
         columns.append(plan.density * total)
@@ -74,10 +77,10 @@ class Recording:
             header += "".join(f",fx_{n},fy_{n}" for n in range(1, len(plan.bodies) + 1))
             columns.append(plan.density * forces)
         _write_csv(folder / "forces.csv", header, columns)
-        from_rest = [history[:, 0] - plan.t_range[0], _sum_over_bodies(history[:, 1:]) / per_coefficient]
+        from_rest = [history[:, 0] - plan.t_range[0], every_step / per_coefficient]
         _write_csv(folder / "forces-from-rest.csv", "t,cd,cl", from_rest)
 
-    def _record(self, row: int, flow: Snapshot) -> None:
+    def _record(self, row: int, flow: "Snapshot") -> None:
         self.pressure_forces.append(np.sum([flow.pressure_force(body) for body in self.plan.bodies], axis=0))
         if row % FORCE_ROWS_PER_FRAME == 0:
             nodes = np.stack(np.meshgrid(self.x, self.y), axis=-1)
@@ -88,7 +91,7 @@ class Recording:
             self.truth.append(np.column_stack(columns))
 
     def _fluid_points(self, t: float) -> Array:
-        """Uniformly random in the window, outside the bodies."""
+        """The points are uniformly random in the window, outside the bodies."""
         count = self.plan.truth_points
         low, high = np.transpose([self.plan.window.x, self.plan.window.y])
         points = np.empty((0, 2))
@@ -115,10 +118,94 @@ def _perturbation(plan: Plan, grid: Grid) -> list[Array] | None:
     return [vortex.fields(0.0, *np.meshgrid(*grid.nodes(c)))[c] for c in (0, 1)]
 
 
-def _sum_over_bodies(forces: Array) -> Array:
-    return forces.reshape(len(forces), -1, 2).sum(axis=1)
-
-
 def _write_csv(path: Path, header: str, columns: list[Array]) -> None:
     with replacing(path) as partial:
         np.savetxt(partial, np.column_stack(columns), fmt="%.12g", delimiter=",", header=header, comments="")
+
+
+class Snapshot:
+    """The flow at time `t`, interpolated between consecutive `steps`. Pressure is per unit density.
+
+    The layer along each wall that the forcing has smeared is replaced.
+    """
+
+    def __init__(
+        self, t: float, steps: Sequence[Step], grid: Grid, bodies: Sequence[Body], stream: Sequence[float]
+    ) -> None:
+        self.t, self._steps, self._grid, self._bodies, self._stream = t, steps, grid, bodies, stream
+        self._fields: dict[int | None, Array] = {}
+
+    def velocity(self, xy: Array) -> Array:
+        """The velocity (n, 2), which is NaN inside a body."""
+        velocity = self._raw_velocity(xy)
+        depths = self._grid.spacing * np.array(VELOCITY_PROBES)
+        for body in self._bodies:
+            near, distance, probes = self._probes(body, xy, depths)
+            # Relative to the body the velocity is zero on the wall, which adds a node to the fit.
+            relative = self._raw_velocity(probes) - body.velocity(self.t, probes)
+            weights = _lagrange(np.append(0.0, depths), distance)[:, 1:, None]
+            velocity[near] = body.velocity(self.t, xy[near]) + (weights * relative).sum(axis=1)
+        velocity[inside_any(self._bodies, self._now(xy))] = np.nan
+        return velocity
+
+    def pressure(self, xy: Array) -> Array:
+        """The pressure (n,), which is NaN inside a body."""
+        pressure = self._raw(None, xy)
+        depths = self._grid.spacing * np.array(PRESSURE_PROBES)
+        for body in self._bodies:
+            near, distance, probes = self._probes(body, xy, depths)
+            pressure[near] = (_lagrange(depths, distance) * self._raw(None, probes)).sum(axis=1)
+        pressure[inside_any(self._bodies, self._now(xy))] = np.nan
+        return pressure
+
+    def pressure_force(self, body: Body) -> Array:
+        outline = body.outline(256, graded=True)
+        depths = self._grid.spacing * np.array(PRESSURE_PROBES)
+        probes = body.to_world(self.t, outline.points[:, None] + depths[:, None] * outline.normals[:, None])
+        on_wall = self._raw(None, probes) @ _lagrange(depths, np.array(0.0))
+        local = -(on_wall * outline.lengths) @ outline.normals
+        return body.to_world(self.t, local) - body.pose(self.t)[:2]
+
+    def _probes(self, body: Body, xy: Array, depths: Array) -> tuple[Array, Array, Array]:
+        """Which points lie in the body's blurred layer, how far out, and (n, depths, 2) probes for each."""
+        distance = body.signed_distance(self.t, xy)
+        near = np.flatnonzero(np.abs(distance) < depths[0])
+        nudges = 0.1 * self._grid.spacing * np.eye(2)
+        ahead, behind = (body.signed_distance(self.t, xy[near, None] + side * nudges) for side in (1, -1))
+        normals = np.exp(1j * np.angle((ahead - behind) @ (1, 1j))).view(float).reshape(-1, 1, 2)
+        probes = xy[near, None] + (depths - distance[near, None])[..., None] * normals
+        # In a narrow gap the probes would meet the other wall; there the solver's own value stays.
+        clear = (wall_distance(self._bodies, self._now(probes)) > 0.75 * depths[0]).all(axis=1)
+        return near[clear], distance[near[clear]], probes[clear]
+
+    def _now(self, xy: Array) -> Array:
+        return np.insert(xy, 0, self.t, axis=-1)
+
+    def _raw_velocity(self, xy: Array) -> Array:
+        return np.stack([self._raw(component, xy) for component in (0, 1)], axis=-1) + self._stream
+
+    def _raw(self, component: int | None, xy: Array) -> Array:
+        """The solver's own values of a component of the velocity less the stream, or with None, of p."""
+        if component not in self._fields:
+            times = [step.middle if component is None else step.t for step in self._steps]
+            weights = _lagrange(np.array(times), np.array(self.t)).astype(np.float32)
+            self._fields[component] = np.tensordot(weights, [s.field(component) for s in self._steps], 1)
+        return _bicubic(self._grid.nodes(component), self._fields[component], xy)
+
+
+def _lagrange(nodes: Array, at: Array) -> Array:
+    """The weights (..., k) that evaluate the polynomial through (..., k) `nodes`."""
+    others = ~np.eye(nodes.shape[-1], dtype=bool)
+    reach = np.where(others, (at[..., None] - nodes)[..., None, :], 1.0)
+    spread = np.where(others, nodes[..., :, None] - nodes[..., None, :], 1.0)
+    return (reach / spread).prod(axis=-1)
+
+
+def _bicubic(nodes: tuple[Array, Array], field: Array, xy: Array) -> Array:
+    """Interpolates by local cubics, since a spline would ring far from the pressure jump at a wall."""
+    cells, weights = [], []
+    for coordinates, at in zip(nodes, np.moveaxis(xy, -1, 0), strict=True):
+        cells.append(np.searchsorted(coordinates, at).clip(2, len(coordinates) - 2)[..., None] + range(-2, 2))
+        weights.append(_lagrange(coordinates[cells[-1]], at))
+    block = field[cells[1][..., :, None], cells[0][..., None, :]]
+    return np.einsum("...yx,...y,...x->...", block, weights[1], weights[0])
