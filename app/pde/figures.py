@@ -65,16 +65,9 @@ def points_figure(solution: Solution) -> Figure:
     kept, drawn = np.split(solution["points"], [int(solution["reference_count"])])
     for points, name, colour in ((kept, "reference", PALETTE[1]), (drawn, "sampled", PALETTE[0])):
         if len(points):
+            t, x = points.T
             label = f"{len(points)} {name} points"
-            axes.scatter(
-                points[:, 0],
-                points[:, 1],
-                s=_dot_area(points),
-                color=colour,
-                linewidths=0,
-                label=label,
-                clip_on=False,
-            )
+            axes.scatter(t, x, _dot_area(points), color=colour, linewidths=0, label=label, clip_on=False)
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
@@ -108,13 +101,8 @@ def _magnitude(axes: Axes, solution: Solution, values: Array, title: str, **styl
     # Not the very largest value, or one bad corner would hide the rest.
     top = max(np.quantile(values[np.isfinite(values)], 0.999), 1e-30)
     floor = top / 10**DECADES
-    _field(
-        axes,
-        solution,
-        np.maximum(values, floor),
-        title,
-        **{"cmap": "magma", "norm": LogNorm(floor, top), **style},
-    )
+    style = {"cmap": "magma", "norm": LogNorm(floor, top)} | style
+    _field(axes, solution, np.maximum(values, floor), title, **style)
 
 
 def _profiles(axes: Axes, solution: Solution) -> None:
@@ -122,12 +110,10 @@ def _profiles(axes: Axes, solution: Solution) -> None:
     for row in np.linspace(0, len(t) - 1, 5).astype(int):
         if "reference" in solution:
             axes.plot(x, solution["reference"][row], color="0.8", linewidth=3.5, zorder=1)
-        axes.plot(
-            x, solution["u"][row], linewidth=1, label=f"t = {format_time(float(t[row]), np.ptp(t) / 100)}"
-        )
-    axes.set(
-        xlabel="x", ylabel="u", title="Profiles" + (" (reference in grey)" if "reference" in solution else "")
-    )
+        label = f"t = {format_time(float(t[row]), np.ptp(t) / 100)}"
+        axes.plot(x, solution["u"][row], linewidth=1, label=label)
+    title = "Profiles (reference in grey)" if "reference" in solution else "Profiles"
+    axes.set(xlabel="x", ylabel="u", title=title)
     axes.legend(fontsize=7)
 
 

@@ -11,11 +11,9 @@ from ..models import FieldModel, Network
 from ..optimizers.levenberg_marquardt import LevenbergMarquardt
 from ..physics.fields import Fields, Residual, Tensor, names_used
 from ..runtime import keras, tf
-from ..samplers.domain import Domain
 from ..training.task import Blueprint, Term
-from .conditions import check_conditions
 from .problem import COORDINATES, Problem, evaluate
-from .scales import Scales, scales_of
+from .scales import Scales, check_conditions, scales_of
 from .settings import SolveTraining
 
 
@@ -27,12 +25,11 @@ def residuals(problem: Problem, scales: Scales) -> dict[str, Residual]:
         return value / scales.equation
 
     def conditions(f: Fields) -> Tensor:
-        return sum(
-            tf.where(
-                tf.equal(f.condition, index), (each.measure(f) - f.target) * (each.weight**0.5 / scale), 0
-            )
-            for index, (each, scale) in enumerate(zip(problem.conditions, scales.conditions, strict=True))
-        )
+        parts = []
+        for index, (each, scale) in enumerate(zip(problem.conditions, scales.conditions, strict=True)):
+            misfit = (each.measure(f) - f.target) * (each.weight**0.5 / scale)
+            parts.append(tf.where(tf.equal(f.condition, index), misfit, 0))
+        return sum(parts)
 
     return {"physics": equation, "conditions": conditions}
 
@@ -45,26 +42,21 @@ def blueprint(problem: Problem, settings: SolveTraining) -> Blueprint:
     for residual in named.values():
         _check_traceable(problem, residual, dtype)
     shape = settings.widths, settings.activation, scales.size, scales.offset, settings.seed
-    centre, unit = (problem.high + problem.low) / 2, (problem.high - problem.low) / 2
-    predictor = FieldModel(
-        COORDINATES, centre, unit, [Network(["u"], *shape, name="u", dtype=dtype)], dtype=dtype
-    )
+    centre, unit = (problem.domain.high + problem.domain.low) / 2, problem.domain.extent / 2
+    network = Network(["u"], *shape, name="u", dtype=dtype)
+    predictor = FieldModel(COORDINATES, centre, unit, [network], dtype=dtype)
 
     edges = [problem.edge_points(each.edge, settings.edge_points) for each in problem.conditions]
     targets = [evaluate(each.value, *edge.T) for each, edge in zip(problem.conditions, edges, strict=True)]
-    known = {
-        "target": np.concatenate(targets),
-        "condition": np.repeat(np.arange(len(edges)), settings.edge_points),
-    }
+    numbers = np.repeat(np.arange(len(edges)), settings.edge_points)
+    known = {"target": np.concatenate(targets), "condition": numbers}
     weight = settings.condition_weight * len(edges)
     terms = [
         Term("physics", "equation", named["physics"], problem.grid(*settings.grid), zonal=True),
         Term("conditions", "condition", named["conditions"], np.vstack(edges), known, weight=weight),
     ]
-    domain, stride = Domain(problem.low, problem.high), 10 if settings.least_squares else 250
-    return Blueprint(
-        predictor, terms, domain, partial(_optimizer, settings), (), stride, settings.least_squares
-    )
+    optimizer, stride = partial(_optimizer, settings), 10 if settings.least_squares else 250
+    return Blueprint(predictor, terms, problem.domain, optimizer, (), stride, settings.least_squares)
 
 
 def _optimizer(settings: SolveTraining, factor: float) -> Any:
@@ -84,10 +76,9 @@ def _refuse_variables(problem: Problem) -> None:
                 with suppress(Exception):
                     names_used(residual, tf.ones([2], dtype))
     if variables := tape.watched_variables():
-        raise InputError(
-            f"problem '{problem.name}' uses the trainable variable '{variables[0].name}', but only the "
-            "network is trained, so it would never change: use a plain number"
-        )
+        use = f"problem '{problem.name}' uses the trainable variable '{variables[0].name}'"
+        fault = "only the network is trained, so it would never change"
+        raise InputError(f"{use}, but {fault}: use a plain number")
 
 
 def _check_traceable(problem: Problem, residual: Residual, dtype: str) -> None:
@@ -97,7 +88,5 @@ def _check_traceable(problem: Problem, residual: Residual, dtype: str) -> None:
     try:
         tf.function(trace, autograph=False).get_concrete_function(tf.TensorSpec([2], dtype))
     except (NotImplementedError, TypeError) as error:
-        raise InputError(
-            f"problem '{problem.name}': apply only arithmetic and TensorFlow functions (tf.sin, tf.where) "
-            f"to the fields of f: {str(error).splitlines()[0]}"
-        ) from error
+        rule = "apply only arithmetic and TensorFlow functions (tf.sin, tf.where) to the fields of f"
+        raise InputError(f"problem '{problem.name}': {rule}: {str(error).splitlines()[0]}") from error

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Space, Zone, Zones
 from ..physics.fields import Fields, Residual, Tensor
+from ..samplers.domain import Domain
 from ..schema import unknown_name
 from ..training.settings import RunSettings
 
@@ -80,12 +81,8 @@ class Problem:
         self.zoning()
 
     @property
-    def low(self) -> Array:
-        return np.array([self.t[0], self.x[0]], float)
-
-    @property
-    def high(self) -> Array:
-        return np.array([self.t[1], self.x[1]], float)
+    def domain(self) -> Domain:
+        return Domain((self.t[0], self.x[0]), (self.t[1], self.x[1]))
 
     def conditions_on(self, edge: str) -> list[Condition]:
         return [condition for condition in self.conditions if condition.edge == edge]

@@ -43,6 +43,9 @@ class AdvectionDispersion(Parameters):
     def dispersion(self) -> float:
         return self.diffusion + self.dispersivity * self.velocity
 
+    def equation(self, f: Fields) -> Tensor:
+        return self.porosity * f.u_t + self.velocity * f.u_x - self.dispersion * f.u_xx
+
     def inlet(self, t: Array, x: Array) -> Array:
         from scipy.special import expit
 
@@ -52,22 +55,14 @@ class AdvectionDispersion(Parameters):
     def problem(self) -> Problem:
         # The outlet condition is a dispersive flux, so its error counts in proportion to the advective one.
         flux_ratio = min(self.dispersion / (self.velocity * self.length / 2), 1.0)
-        return Problem(
-            self.name,
-            t=(0, self.duration),
-            x=(0, self.length),
-            equation=lambda f: self.porosity * f.u_t + self.velocity * f.u_x - self.dispersion * f.u_xx,
-            conditions=[
-                Condition("initial", "u"),
-                Condition("left", "u", self.inlet),
-                Condition("right", "u_x", weight=flux_ratio**2),
-            ],
-            zones=[
-                Zone(name="Z1", title="inlet", box={"x": (0, 0.2 * self.length)}),
-                Zone(name="Z2", title="column"),
-                Zone(name="Z3", title="outlet", box={"x": (0.8 * self.length, self.length)}),
-            ],
-        )
+        inlet, outlet = Condition("left", "u", self.inlet), Condition("right", "u_x", weight=flux_ratio**2)
+        zones = [
+            Zone(name="Z1", title="inlet", box={"x": (0, 0.2 * self.length)}),
+            Zone(name="Z2", title="column"),
+            Zone(name="Z3", title="outlet", box={"x": (0.8 * self.length, self.length)}),
+        ]
+        conditions = [Condition("initial", "u"), inlet, outlet]
+        return Problem(self.name, (0, self.duration), (0, self.length), self.equation, conditions, zones)
 
 
 class Burgers(Parameters):
@@ -76,15 +71,13 @@ class Burgers(Parameters):
     name = "burgers"
     viscosity: float = Field(0.01 / np.pi, gt=0)
 
+    def equation(self, f: Fields) -> Tensor:
+        return f.u_t + f.u * f.u_x - self.viscosity * f.u_xx
+
     def problem(self) -> Problem:
-        return Problem(
-            self.name,
-            t=(0, self.duration),
-            x=(-1, 1),
-            equation=lambda f: f.u_t + f.u * f.u_x - self.viscosity * f.u_xx,
-            conditions=_held_ends(Condition("initial", "u", lambda t, x: -np.sin(np.pi * x))),
-            zones=[Zone(name="Z1", title="shock", box={"x": (-0.1, 0.1)}), Zone(name="Z2", title="smooth")],
-        )
+        conditions = _held_ends(Condition("initial", "u", lambda t, x: -np.sin(np.pi * x)))
+        zones = [Zone(name="Z1", title="shock", box={"x": (-0.1, 0.1)}), Zone(name="Z2", title="smooth")]
+        return Problem(self.name, (0, self.duration), (-1, 1), self.equation, conditions, zones)
 
 
 class AllenCahn(Parameters):
@@ -94,14 +87,12 @@ class AllenCahn(Parameters):
     diffusion: float = Field(0.001, gt=0)
     reaction: float = Field(5.0, ge=0)
 
+    def equation(self, f: Fields) -> Tensor:
+        return f.u_t - self.diffusion * f.u_xx - self.reaction * f.u * (1 - f.u * f.u)
+
     def problem(self) -> Problem:
-        return Problem(
-            self.name,
-            t=(0, self.duration),
-            x=(-1, 1),
-            equation=lambda f: f.u_t - self.diffusion * f.u_xx - self.reaction * f.u * (1 - f.u * f.u),
-            conditions=_held_ends(Condition("initial", "u", lambda t, x: x**2 * np.cos(np.pi * x)), -1.0),
-        )
+        conditions = _held_ends(Condition("initial", "u", lambda t, x: x**2 * np.cos(np.pi * x)), -1.0)
+        return Problem(self.name, (0, self.duration), (-1, 1), self.equation, conditions)
 
 
 class Diffusion(Parameters):
@@ -130,21 +121,17 @@ class Wave(Parameters):
     name = "wave"
     speed: float = Field(2.0, gt=0)
 
+    def equation(self, f: Fields) -> Tensor:
+        return f.u_tt - self.speed**2 * f.u_xx
+
     def exact(self, t: Array, x: Array) -> Array:
         along, since = np.pi * x, np.pi * self.speed * t
         return np.sin(along) * np.cos(since) + 0.5 * np.sin(4 * along) * np.cos(4 * since)
 
     def problem(self) -> Problem:
-        return Problem(
-            self.name,
-            t=(0, self.duration),
-            x=(0, 1),
-            equation=lambda f: f.u_tt - self.speed**2 * f.u_xx,
-            conditions=[*_held_ends(Condition("initial", "u", self.exact)), Condition("initial", "u_t")],
-            exact=self.exact,
-        )
+        conditions = [*_held_ends(Condition("initial", "u", self.exact)), Condition("initial", "u_t")]
+        return Problem(self.name, (0, self.duration), (0, 1), self.equation, conditions, exact=self.exact)
 
 
-PROBLEMS: dict[str, type[Parameters]] = {
-    table.name: table for table in (AdvectionDispersion, Burgers, AllenCahn, Diffusion, Wave)
-}
+_TABLES: tuple[type[Parameters], ...] = (AdvectionDispersion, Burgers, AllenCahn, Diffusion, Wave)
+PROBLEMS = {table.name: table for table in _TABLES}

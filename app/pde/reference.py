@@ -34,10 +34,8 @@ class Reference(NamedTuple):
     error: float  # an estimate of the largest error, over the largest |u|
 
 
-def reference_solution(
-    problem: Problem, times: int, positions: int, tolerance: float = TOLERANCE
-) -> Reference:
-    """u on an even grid: the closed form if there is one, or else refined until it is within `tolerance`."""
+def reference_solution(problem: Problem, times: int, positions: int) -> Reference:
+    """Gives u on an even grid: the closed form if there is one, or else refined to within `TOLERANCE`."""
     if problem.exact is not None:
         return Reference(evaluate(problem.exact, *problem.grid(times, positions).T).reshape(times, -1), 0.0)
     refinement, coarse = 1, None
@@ -49,13 +47,13 @@ def reference_solution(
             failures = sum(not np.isfinite(u).all() for u in (coarse, fine))
             if failures == 2 or (failures and last):
                 raise NoReference("the time integration failed; the solution may be unbounded")
-            if error <= tolerance or last:
+            if error <= TOLERANCE or last:
                 return Reference(fine, float(error))
         refinement, coarse = 2 * refinement, fine
 
 
 def march(problem: Problem, times: int, cells: int) -> Array:
-    """u at evenly spaced times on the `cells + 1` nodes of one grid; NaN if the integration fails."""
+    """Gives u at evenly spaced times on the `cells + 1` nodes of one grid, or NaN if integration fails."""
     if [len(problem.conditions_on(edge)) for edge in ("initial", "left", "right")] != [1, 1, 1]:
         raise NoReference("it takes one condition on each edge")
     (initial,) = problem.conditions_on("initial")
@@ -85,20 +83,12 @@ def march(problem: Problem, times: int, cells: int) -> Array:
         at_rest = residual(0)[1:-1]
         return probe * at_rest / (at_rest - residual(probe)[1:-1])
 
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("error", ODEintWarning)
+    band = {"ml": STENCIL - 2, "mu": STENCIL - 2}
+    tolerances = {"rtol": TIME_TOLERANCE, "atol": TIME_TOLERANCE * size}
+    longest = t[1] - t[0]  # a longer step could pass over a pulse at a boundary
+    with warnings.catch_warnings(action="error", category=ODEintWarning), np.errstate(all="ignore"):
         try:
-            inner = odeint(
-                rate,
-                start[1:-1],
-                t,
-                ml=STENCIL - 2,
-                mu=STENCIL - 2,
-                rtol=TIME_TOLERANCE,
-                atol=TIME_TOLERANCE * size,
-                hmax=t[1] - t[0],  # a longer step could pass over a pulse at a boundary
-                mxstep=MOST_TIME_STEPS,
-            )
+            inner = odeint(rate, start[1:-1], t, hmax=longest, mxstep=MOST_TIME_STEPS, **band, **tolerances)
         except ODEintWarning:
             return np.full((times, len(x)), np.nan)
     return np.array([start, *map(with_ends, inner[1:], t[1:])])
@@ -126,9 +116,7 @@ class _End:
         self.x, self.slope = np.full(3, float(problem.x[node])), slope_row.toarray()[0]
         self.trials = np.arange(3.0)
         self.trial_slopes = self.slope[node] * self.trials
-        _check_linear(
-            list(self._misfits(0.0, problem.t[1])), "boundary conditions that are linear in u and u_x"
-        )
+        _check_linear(self._misfits(0.0, problem.t[1]), "boundary conditions that are linear in u and u_x")
 
     def _misfits(self, inner_slope: float, time: float) -> Array:
         t = np.full(3, float(time))
@@ -148,7 +136,7 @@ def _call(residual: Residual, columns: dict[str, Array]) -> Array:
         raise NoReference(f"it cannot supply {name} there") from None
 
 
-def _check_linear(values: list[Array], need: str) -> None:
+def _check_linear(values: list[Array] | Array, need: str) -> None:
     at_zero, at_one, at_two = values
     step = at_one - at_zero
     if np.ndim(step) > 1 or not np.all(np.abs(at_two - at_one - step) < 1e-6 * np.abs(step)):

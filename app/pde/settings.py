@@ -64,20 +64,18 @@ class SolveTraining(TrainingSettings):
         recipe = str(table.get("recipe", "fast"))
         if recipe not in RECIPES:
             raise ValueError(unknown_name("recipe", recipe, RECIPES))
-        sampler = table.get("sampler")
-        return merged(
-            RECIPES[recipe], table | {"sampler": {"name": sampler}} if isinstance(sampler, str) else table
-        )
+        if isinstance(table.get("sampler"), str):
+            table = table | {"sampler": {"name": table["sampler"]}}
+        return merged(RECIPES[recipe], table)
 
     @model_validator(mode="after")
     def _check_memory(self) -> Self:
         weights = sum((a + 1) * b for a, b in zip((2, *self.widths), (*self.widths, 1), strict=True))
         rows = self.grid[0] * self.grid[1] + self.sampler.spare_rows(self.steps) + 3 * self.edge_points
         if self.least_squares and weights * (rows + 3 * weights) > MOST_JACOBIAN_ENTRIES:
-            raise ValueError(
-                f"{weights} weights and {rows} points are too many for Levenberg-Marquardt: "
-                "lower 'widths' or the number of points, or set optimizer = \"adam\""
-            )
+            size = f"{weights} weights and {rows} points"
+            remedy = "lower 'widths' or the number of points, or set optimizer = \"adam\""
+            raise ValueError(f"{size} are too many for Levenberg-Marquardt: {remedy}")
         return self
 
     @property

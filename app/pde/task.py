@@ -10,6 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array
+from ..data.formats import BINARY_READERS, read_tables
+from ..data.formats.opening import naming
+from ..data.reading import read_points
+from ..data.reading.units import converted_unit, require_comparable
+from ..data.settings import DataSettings
 from ..diagnostics.accuracy import relative_l2
 from ..diagnostics.metrics import Accuracy, Judgement, Metrics
 from ..diagnostics.verdict import Reason, decide, judged, number, too_few_steps, untested
@@ -18,11 +23,10 @@ from ..geometry import Zones
 from ..physics.fields import Residual
 from ..progress import log
 from ..training.task import Blueprint, Results, Task
-from .problem import SPACE, Problem
+from .problem import COORDINATES, SPACE, Problem
 from .problems import PROBLEMS
 from .scales import scales_of
 from .settings import RECIPES, SolveSettings
-from .truth import read_solution_file
 
 if TYPE_CHECKING:
     from ..models import Predictor
@@ -30,6 +34,8 @@ if TYPE_CHECKING:
 
 TIMES, POSITIONS = 201, 401
 LIMITS = (0.02, 0.1)
+COLUMNS = ("t", "x", "u")
+EDGE_TOLERANCE = 1e-6  # of the domain: files round their coordinates
 
 
 class PdeTask(Task):
@@ -44,10 +50,9 @@ class PdeTask(Task):
         if not choice.user_defined:
             given = PROBLEMS[choice.name](**choice.parameters).problem()
         elif not isinstance(given, Problem):
-            raise InputError(
-                f"the problem '{choice.name}' is defined in your own script, and a run folder holds no code: "
-                "call wakelens.solve(problem, out=RUN, resume=True) from that script"
-            )
+            cause = "is defined in your own script, and a run folder holds no code"
+            remedy = "call wakelens.solve(problem, out=RUN, resume=True) from that script"
+            raise InputError(f"the problem '{choice.name}' {cause}: {remedy}")
         elif given.name != choice.name:
             raise InputError(f"this run solves '{choice.name}', not '{given.name}'")
         return replace(given, zones=self.settings.zone or given.zones)
@@ -62,9 +67,9 @@ class PdeTask(Task):
     def truth(self) -> Array | None:
         """The rows (t, x, u) of the user's further solution."""
         file = self.settings.run and self.settings.run.truth
-        return (
-            read_solution_file(Path(file.path), self.problem) if file and Path(file.path).exists() else None
-        )
+        if not file or not Path(file.path).exists():
+            return None
+        return read_solution_file(Path(file.path), self.problem)
 
     def prepare(self) -> Results:
         self.truth  # noqa: B018 - a wrong file should not wait until after training
@@ -95,17 +100,13 @@ class PdeTask(Task):
             "repetitions": sampler.repetitions(),
             "sampler": sampler.settings.name,
         }
-        metrics: Metrics = {
-            "problem": problem.name,
-            "residual": {"scaled_rms": np.sqrt(np.mean(scaled_residual**2))},
-        }
+        residual = {"scaled_rms": np.sqrt(np.mean(scaled_residual**2))}
+        metrics: Metrics = {"problem": problem.name, "residual": residual}
         if (reference := self._reference()) is not None:
             outlet_r2 = _r_squared(u[:, -1], reference.u[:, -1], np.ptp(reference.u))
             solution |= {"reference": reference.u, "outlet_r2": outlet_r2}
-            metrics["accuracy"] = _errors(u, reference.u) | {
-                "outlet_r2": outlet_r2,
-                "reference_error": reference.error,
-            }
+            metrics["accuracy"] = _errors(u, reference.u)
+            metrics["accuracy"].update({"outlet_r2": outlet_r2, "reference_error": reference.error})
         if self.truth is not None:
             metrics["truth"] = _errors(model.predictor.sample(self.truth[:, :2])["u"], self.truth[:, 2])
         return model.predictor, Results(metrics, {"solution": solution})
@@ -138,9 +139,8 @@ class PdeTask(Task):
 
         solution = self.store.arrays("solution")
         names = [name for name in ("u", "residual", "reference") if name in solution]
-        return xr.Dataset(
-            {name: (("t", "x"), solution[name]) for name in names}, {a: solution[a] for a in "tx"}
-        )
+        fields = {name: (COORDINATES, solution[name]) for name in names}
+        return xr.Dataset(fields, {axis: solution[axis] for axis in COORDINATES})
 
 
 def _reasons(metrics: Metrics) -> Iterator[Reason]:
@@ -161,23 +161,17 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
         return advice
     if failed == {"Conditions"}:
         return "Check that the conditions agree where their edges meet, or raise training.condition_weight."
-    if (
-        number(metrics["training"]["losses"]["physics"])
-        < (number(metrics["residual"]["scaled_rms"]) / 3) ** 2
-    ):
+    trained, between = metrics["training"]["losses"]["physics"], metrics["residual"]["scaled_rms"]
+    if number(trained) < (number(between) / 3) ** 2:
         return "The equation holds at the training points but not between them: raise training.grid."
-    return (
-        "The solution has more detail than the network holds: use larger training.widths, or a shorter time."
-    )
+    remedy = "use larger training.widths, or a shorter time"
+    return f"The solution has more detail than the network holds: {remedy}."
 
 
 def _errors(predicted: Array, true: Array) -> Accuracy:
     relative = relative_l2(predicted, true) if true.any() else np.nan
-    return {
-        "relative_l2": relative,
-        "relative_l2_squared": relative**2,
-        "max_error": float(np.abs(predicted - true).max()),
-    }
+    largest = float(np.abs(predicted - true).max())
+    return {"relative_l2": relative, "relative_l2_squared": relative**2, "max_error": largest}
 
 
 def _r_squared(predicted: Array, true: Array, field_range: float) -> float:
@@ -185,3 +179,28 @@ def _r_squared(predicted: Array, true: Array, field_range: float) -> float:
     if np.ptp(true) <= 1e-6 * field_range:
         return np.nan
     return float(1 - np.mean((predicted - true) ** 2) / true.var())
+
+
+def read_solution_file(path: Path, problem: Problem) -> Array:
+    """The rows (t, x, u), from a table of those columns or from such arrays in an .npz or .mat file."""
+    if path.suffix.lower() in BINARY_READERS:
+        with naming(path):
+            rows = _array_rows(path)
+    else:
+        rows = np.vstack([np.empty((0, 3)), *read_points(path, COLUMNS, si_units=False)])
+    if not (np.isfinite(rows).all() and rows[:, 2].any()):
+        raise InputError(f"{path}: t, x and u must be finite, and u not zero everywhere")
+    inside = rows[:, :2].clip(problem.domain.low, problem.domain.high)
+    if (np.abs(rows[:, :2] - inside) > EDGE_TOLERANCE * problem.domain.extent).any():
+        domain = f"t in {problem.t} and x in {problem.x}"
+        raise InputError(f"{path} has points outside the problem's domain, {domain}")
+    return rows
+
+
+def _array_rows(path: Path) -> Array:
+    try:  # a square grid has time first, in a MAT file too
+        tables = read_tables(path, DataSettings(axes="tn"), COLUMNS)
+    except InputError:
+        tables = read_tables(path, DataSettings(), COLUMNS)
+    require_comparable(converted_unit(tables[0].units), si_units=False)
+    return np.vstack([np.column_stack([table.columns[name] for name in COLUMNS]) for table in tables])

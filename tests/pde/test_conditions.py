@@ -5,10 +5,9 @@ import pytest
 
 from app import solve
 from app.errors import InputError
-from app.pde.conditions import check_conditions
 from app.pde.problem import Condition, Problem
 from app.pde.problems import PROBLEMS
-from app.pde.scales import scales_of
+from app.pde.scales import check_conditions, scales_of
 from app.runtime import keras, tf
 
 START = Condition("initial", "u", lambda t, x: x)

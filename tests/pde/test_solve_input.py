@@ -12,7 +12,7 @@ from app.cli.commands import parse_assignments
 from app.errors import InputError
 from app.pde.problems import Burgers
 from app.pde.settings import solve_request
-from app.pde.truth import read_solution_file
+from app.pde.task import read_solution_file
 from app.runs.folder import RunFolder
 from app.runs.migration import task_of
 
