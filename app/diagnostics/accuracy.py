@@ -34,9 +34,5 @@ def snapshot_errors(
         mae[name] = float(means(np.abs(error)).mean())
         if (power > 0).any():
             rrmse[name] = float(100 * np.sqrt(means(error**2)[power > 0] / power[power > 0]).mean())
-    return {
-        "aMAE": float(np.mean(list(mae.values()))),
-        "arRMSE": float(np.mean(list(rrmse.values()))),
-        "MAE": mae,
-        "rRMSE": rrmse,
-    }
+    mean_mae, mean_rrmse = (float(np.mean(list(errors.values()))) for errors in (mae, rrmse))
+    return {"aMAE": mean_mae, "arRMSE": mean_rrmse, "MAE": mae, "rRMSE": rrmse}

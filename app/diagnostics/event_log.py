@@ -1,6 +1,5 @@
 """A TensorBoard event file that can be cut back to a checkpoint, so that a resumed history has no repeats."""
 
-import io
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -36,16 +35,13 @@ class EventLog:
     def zonal(
         self, step: int, term: str, split: Split, zones: Sequence[str], layers: Mapping[str, slice]
     ) -> dict[str, float]:
-        """Log one term's histograms and statistics, and give the statistics by their tags.
+        """Logs one term's histograms and statistics, and gives the statistics by their tags.
 
         TensorBoard groups tags by what precedes the first slash, so each group compares the zones.
         """
-        histograms = [
-            histogram_pb(f"{term}_gradients_{layer}/{zone}", values, BUCKETS)
-            for layer, by_zone in layer_gradients(split, zones, layers).items()
-            for zone, values in by_zone.items()
-        ]
-        self._append(step, histograms)
+        for layer, by_zone in layer_gradients(split, zones, layers).items():
+            tags = {f"{term}_gradients_{layer}/{zone}": values for zone, values in by_zone.items()}
+            self._append(step, [histogram_pb(tag, values, BUCKETS) for tag, values in tags.items()])
         statistics = {
             f"{term}_{name}/{zone}": float(value)
             for name, values in zonal_statistics(split).items()
@@ -55,13 +51,8 @@ class EventLog:
         return statistics
 
     def _append(self, step: int, summaries: Sequence[Any]) -> None:
-        records = io.BytesIO()
-        writer = RecordWriter(records)
-        if self.size == 0:
-            writer.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
-        for summary in summaries:
-            event = Event(wall_time=time.time(), step=step)
-            event.summary.ParseFromString(summary.SerializeToString())
-            writer.write(event.SerializeToString())
+        events = [] if self.size else [Event(wall_time=time.time(), file_version="brain.Event:2")]
+        events += [Event(wall_time=time.time(), step=step, summary=summary) for summary in summaries]
         with self.path.open("ab") as file:
-            file.write(records.getvalue())
+            for event in events:
+                RecordWriter(file).write(event.SerializeToString())

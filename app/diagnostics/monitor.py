@@ -22,19 +22,16 @@ def watched_layers(model: PINN, term: str, names: Sequence[str] = ()) -> dict[st
     """Where the kernels called `names` lie in a term's gradient; by default each network's first and last."""
     kernels: dict[str, Any] = {}
     for network in model.predictor.networks:
-        ends = {
-            f"{network.name}_first": network.dense[0].kernel,
-            f"{network.name}_last": network.dense[-1].kernel,
-        }
-        kernels |= ends | ({layer.name: layer.kernel for layer in network.dense} if names else {})
+        first, last = network.dense[0].kernel, network.dense[-1].kernel
+        kernels |= {f"{network.name}_first": first, f"{network.name}_last": last}
+        if names:
+            kernels |= {layer.name: layer.kernel for layer in network.dense}
     for name in names:
         if name not in kernels:
             raise InputError(unknown_name("layer", name, kernels))
     weights = model.weights_of(term)
-    reached = {id(weight) for weight in weights}
-    return {
-        name: columns_of(kernels[name], weights) for name in names or kernels if id(kernels[name]) in reached
-    }
+    reached = [name for name in names or kernels if any(weight is kernels[name] for weight in weights)]
+    return {name: columns_of(kernels[name], weights) for name in reached}
 
 
 class Monitor(keras.callbacks.Callback):
@@ -59,9 +56,8 @@ class Monitor(keras.callbacks.Callback):
         self.log.scalars(step, row)
         if split_now:
             for name, record in model.zonal.items():
-                row |= self.log.zonal(
-                    step, name, record.read(), model.zone_names, watched_layers(model, name)
-                )
+                layers = watched_layers(model, name)
+                row |= self.log.zonal(step, name, record.read(), model.zone_names, layers)
         self.history.append({"step": step, **row})
 
 
@@ -76,9 +72,8 @@ def survey(
 
     def split_at(step: int) -> dict[str, Any]:
         drawn = model.draw(step)
-        return split_all(
-            {n: drawn[n]._replace(zones=tf.constant(zoning.label(drawn[n].points))) for n in watched}
-        )
+        labels = {name: tf.constant(zoning.label(drawn[name].points)) for name in watched}
+        return split_all({name: drawn[name]._replace(zones=labels[name]) for name in watched})
 
     splits = [split_at(model.steps_done + 1 + index) for index in range(batches)]
     metrics: Metrics = {"zonal": {}, "gradients": {}}

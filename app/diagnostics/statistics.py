@@ -50,12 +50,8 @@ def summarise(splits: Iterable[Split], zones: Sequence[str], layers: Mapping[str
     for split in splits:
         statistics.append(zonal_statistics(split))
         cosines.append(zone_cosines(split))
-        sizes.append(
-            [
-                [np.abs(row).mean() for row in rows.values()]
-                for rows in layer_gradients(split, zones, layers).values()
-            ]
-        )
+        by_layer = layer_gradients(split, zones, layers).values()
+        sizes.append([[np.abs(row).mean() for row in by_zone.values()] for by_zone in by_layer])
     table: dict[str, dict[str, float]] = {zone: {} for zone in zones}
     for name in statistics[0]:
         batches = np.array([batch[name] for batch in statistics])
@@ -66,8 +62,5 @@ def summarise(splits: Iterable[Split], zones: Sequence[str], layers: Mapping[str
         mean = np.mean(matrices, axis=0).tolist()
         return {row: dict(zip(columns, values, strict=True)) for row, values in zip(rows, mean, strict=True)}
 
-    return {
-        "zones": table,
-        "cosines": labelled(zones, zones, cosines),
-        "mean_magnitude": labelled(layers, [*zones, WHOLE], sizes),
-    }
+    magnitudes = labelled(layers, [*zones, WHOLE], sizes)
+    return {"zones": table, "cosines": labelled(zones, zones, cosines), "mean_magnitude": magnitudes}

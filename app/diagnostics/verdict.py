@@ -39,9 +39,8 @@ def worst(*levels: str) -> str:
 
 def judged(name: str, value: float, limits: Limits, text: str) -> Reason:
     level = level_of(value, limits)
-    return Reason(
-        name, level, "The model gives no finite figure for it." if math.isnan(value) else text, level
-    )
+    text = "The model gives no finite figure for it." if math.isnan(value) else text
+    return Reason(name, level, text, level)
 
 
 def untested(name: str, text: str, result_rests_on_it: bool) -> Reason:
@@ -49,11 +48,8 @@ def untested(name: str, text: str, result_rests_on_it: bool) -> Reason:
 
 
 def too_few_steps(steps: float, usual: int) -> str | None:
-    return (
-        f"The run took {steps:,.0f} of the usual {usual:,} steps: raise --steps."
-        if steps < usual / 2
-        else None
-    )
+    advice = f"The run took {steps:,.0f} of the usual {usual:,} steps: raise --steps."
+    return advice if steps < usual / 2 else None
 
 
 def decide(reasons: Iterable[Reason], advise: Callable[[set[str]], str | None]) -> Judgement:

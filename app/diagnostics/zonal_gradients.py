@@ -73,9 +73,7 @@ class ZonalGradients(keras.callbacks.Callback):
 
     def _split_a_batch(self) -> Any:
         rows = self.rng.choice(len(self.labels), self.batch_size, replace=False)
-        x, y = keras.tree.map_structure(
-            lambda part: None if part is None else _tensor(part[rows], self.model), self.data
-        )
+        x, y = keras.tree.map_structure(lambda part: _batch(part, rows, self.model), self.data)
         if self._split is None:
             self._prepare(x, y)
         return self._split(x, y, tf.constant(self.labels[rows]))
@@ -84,9 +82,8 @@ class ZonalGradients(keras.callbacks.Callback):
         def point_losses(x: Tensor, y: Tensor) -> Tensor:
             losses = self.loss(self.model, x, y)
             if tuple(losses.shape[:1]) != (self.batch_size,):
-                raise InputError(
-                    f"loss must give a value for each sample, not a tensor of shape {losses.shape}"
-                )
+                received = f"a tensor of shape {losses.shape}"
+                raise InputError(f"loss must give a value for each sample, not {received}")
             return tf.reduce_mean(tf.reshape(losses, [self.batch_size, -1]), axis=1)
 
         point_losses(x, y)  # builds a model that has not been called yet
@@ -97,28 +94,25 @@ class ZonalGradients(keras.callbacks.Callback):
         for layer in self.layers:
             if layer not in kernels:
                 raise InputError(unknown_name("layer", layer, kernels))
-        chosen = {layer: kernels[layer] for layer in self.layers} or {
-            "first": ordered[0],
-            "last": ordered[-1],
-        }
+        ends = {"first": ordered[0], "last": ordered[-1]}
+        chosen = {layer: kernels[layer] for layer in self.layers} or ends
         self._watched = {layer: columns_of(kernel, weights) for layer, kernel in chosen.items()}
         self._split = tf.function(
             lambda x, y, labels: split_gradient(lambda: point_losses(x, y), labels, len(self.zones), weights)
         )
 
 
-def _tensor(values: Array, model: Any) -> Tensor:
+def _batch(values: Array | None, rows: Array, model: Any) -> Tensor:
     """Floats take the type of the model's weights, which need not be Keras's `floatx`."""
     dtype = model.trainable_weights[0].dtype if model.trainable_weights else model.dtype
-    return tf.constant(values, dtype if values.dtype.kind == "f" else None)
+    return None if values is None else tf.constant(values[rows], dtype if values.dtype.kind == "f" else None)
 
 
 def _compiled_loss(model: Any, x: Tensor, y: Tensor) -> Tensor:
     stated = getattr(model, "loss", None)
     if y is None or not stated or isinstance(stated, list | tuple | dict):
-        raise InputError(
-            "give loss=function(model, x, y), or give y and compile the model with a single loss"
-        )
+        remedy = "give y and compile the model with a single loss"
+        raise InputError(f"give loss=function(model, x, y), or {remedy}")
     loss, predicted = keras.losses.get(stated), model(x, training=False)
     if y.shape.rank == 1 and tuple(predicted.shape[1:]) == (1,):
         y = y[:, None]

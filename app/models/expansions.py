@@ -1,6 +1,6 @@
 """Elementwise functions with their derivatives, for jets. Activations go to third order."""
 
-import math
+from math import factorial, pi, tau
 
 from ..physics.fields import Tensor
 from ..runtime import tf
@@ -33,11 +33,9 @@ def sine_and_cosine(angle: Tensor) -> tuple[Tensor, Tensor]:
     """XLA calls the C library for each sine on a CPU; a polynomial vectorises, and is as exact in float32."""
     if angle.dtype != tf.float32:
         return tf.sin(angle), tf.cos(angle)
-    half = 0.5 * angle - math.pi * tf.floor(angle / math.tau + 0.5)
-    sine = half * tf.math.polyval(
-        [(-1) ** k / math.factorial(2 * k + 1) for k in range(5, -1, -1)], half * half
-    )
-    cosine = tf.math.polyval([(-1) ** k / math.factorial(2 * k) for k in range(6, -1, -1)], half * half)
+    half = 0.5 * angle - pi * tf.floor(angle / tau + 0.5)
+    sine = half * tf.math.polyval([(-1) ** k / factorial(2 * k + 1) for k in range(5, -1, -1)], half * half)
+    cosine = tf.math.polyval([(-1) ** k / factorial(2 * k) for k in range(6, -1, -1)], half * half)
     return 2 * sine * cosine, 1 - 2 * sine * sine
 
 

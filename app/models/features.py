@@ -65,9 +65,8 @@ class TimeTable(Configured, keras.layers.Layer):
     def __init__(self, span: Sequence[float] | Array, knots: int, columns: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.span, self.knots, self.columns = (float(span[0]), float(span[1])), knots, columns
-        self.coefficients = self.add_weight(
-            shape=(knots - 1, 4, columns), initializer="zeros", trainable=False, name="coefficients"
-        )
+        shape = (knots - 1, 4, columns)
+        self.coefficients = self.add_weight(shape, "zeros", trainable=False, name="coefficients")
         self.built = True
 
     def propagate(self, time: Jet) -> Jet:
@@ -77,9 +76,8 @@ class TimeTable(Configured, keras.layers.Layer):
         piece = tf.minimum(tf.floor(clipped), self.knots - 2)
         s = clipped - piece
         a, b, c, d = tf.unstack(tf.gather(self.coefficients, tf.cast(piece[:, 0], "int64")), axis=1)
-        return position.composed(
-            ((a * s + b) * s + c) * s + d, (3 * a * s + 2 * b) * s + c, 6 * a * s + 2 * b
-        )
+        value = ((a * s + b) * s + c) * s + d
+        return position.composed(value, (3 * a * s + 2 * b) * s + c, 6 * a * s + 2 * b)
 
 
 @register
@@ -124,21 +122,15 @@ class BodyFeatures(Configured, keras.layers.Layer):
 
     def propagate(self, inputs: Jet) -> Jet:
         motion = self.motion.propagate(inputs[:1])
-        arm_x, arm_y, cos, sin = (
-            inputs[1:2] - motion[0:1],
-            inputs[2:3] - motion[1:2],
-            motion[2:3],
-            motion[3:4],
-        )
+        arm_x, arm_y = inputs[1:2] - motion[0:1], inputs[2:3] - motion[1:2]
+        cos, sin = motion[2:3], motion[3:4]
         x, y = cos * arm_x + sin * arm_y, cos * arm_y - sin * arm_x
         dx, dy = x - self.poles[:, 0], y - self.poles[:, 1]
         squared = dx * dx + dy * dy + self.cores**2
         inverse = squared.through(expansions.reciprocal)
         sources, along, across = np.split(self.coefficients, 3)
-        harmonics = (
-            squared.through(expansions.log) @ sources + (dx * inverse) @ along + (dy * inverse) @ across
-        )
-        harmonics += self.constants
+        potential = squared.through(expansions.log) @ sources
+        harmonics = potential + (dx * inverse) @ along + (dy * inverse) @ across + self.constants
         layers = (harmonics[:1] * -self.rates).through(expansions.tanh) + 1.0
         return Jet.concat([motion[4:], x, y, harmonics[1:].through(expansions.tanh), layers])
 

@@ -33,7 +33,7 @@ def parse_derivative(suffix: str, inputs: Sequence[str]) -> Derivative:
 
 
 def parse_sum(parts: Iterable[tuple[str, float]], inputs: Sequence[str]) -> Operator:
-    """From the suffixes of derivatives, each with its weight."""
+    """The operator that the suffixes of derivatives stand for, each with its weight."""
     curvatures, slopes = [], []
     for suffix, weight in parts:
         if suffix == "laplacian":
@@ -133,7 +133,7 @@ class Jet:
         return self.composed(*function(self.value)[:3])
 
     def activated(self, function: Expansion) -> "Jet":
-        """`through`, with a closed-form pullback that spares the tape most intermediate tensors."""
+        """This is `through` with a closed-form pullback that spares the tape most intermediate tensors."""
         plan = self.plan
 
         @tf.custom_gradient

@@ -8,6 +8,7 @@ from ..runtime import tf
 from .network import Trace
 from .pinn import PINN, Batches, Residuals
 from .point_set import Batch
+from .zonal_split import flattened
 
 Factors = tuple[Tensor, Tensor]
 """A dense layer's inputs and the cotangents of its products, each (streams, features, residuals)."""
@@ -29,21 +30,16 @@ class LeastSquaresPINN(PINN):
 
     def update(self, batches: Batches) -> Residuals:
         residuals, jacobian = self.jacobian(batches)
-        start = tf.concat([tf.reshape(weight, [-1]) for weight in self._parameters()], axis=0)
-        change = self.optimizer.descend(
-            self.residual_vector(batches, residuals),
-            jacobian,
-            lambda change: self._residuals_at(start + change, batches),
-        )
+        start = flattened(self._parameters())
+        vector = self.residual_vector(batches, residuals)
+        change = self.optimizer.descend(vector, jacobian, lambda by: self._residuals_at(start + by, batches))
         self._move_to(start + change)
         return residuals
 
     def residual_vector(self, batches: Batches, residuals: Residuals) -> Tensor:
         """Every residual, weighted so that the squares sum to the loss."""
-        parts = [
-            tf.transpose(residuals[name]) * self._row_weights(name, batches[name]) for name in self.terms
-        ]
-        return tf.concat([tf.reshape(part, [-1]) for part in parts], axis=0)
+        weights = {name: self._row_weights(name, batches[name]) for name in self.terms}
+        return flattened(tf.transpose(residuals[name]) * weights[name] for name in self.terms)
 
     def jacobian(self, batches: Batches) -> tuple[Residuals, list[Tensor]]:
         """The residuals, and for each layer the derivatives of `residual_vector`: (parameters, residuals)."""
@@ -78,29 +74,26 @@ class LeastSquaresPINN(PINN):
             with tf.GradientTape(persistent=True) as tape:
                 residuals[name] = term.residuals(self.predictor, batch.points, batch.known, trace)
                 columns = tf.unstack(residuals[name], axis=1)
+            products = {id(layer): product for layer, _, product in trace}
             for column in columns:
-                products = [product for _, _, product in trace]
                 cotangents = tape.gradient(column, products, self._row_weights(name, batch), "zero")
-                traced = {
-                    id(layer): (inputs, c) for (layer, inputs, _), c in zip(trace, cotangents, strict=True)
-                }
+                traced = {id(layer): (inputs, cotangents[id(layer)]) for layer, inputs, _ in trace}
                 found.append([_by_stream(layer, traced.get(id(layer)), column.shape[0]) for layer in layers])
         return residuals, [_joined(parts) for parts in zip(*found, strict=True)]
 
 
 def _by_stream(layer: Any, stacked: tuple[Tensor, Tensor] | None, count: int) -> Factors:
-    """From streams stacked along `count` points; None for a layer that the residual does not use."""
+    """Splits streams that are stacked along `count` points. None is a layer that the residual skips."""
     stacked = stacked or tuple(tf.zeros([count, size], layer.dtype) for size in layer.kernel.shape)
-    inputs, cotangents = (
-        tf.transpose(tf.reshape(part, [-1, count, part.shape[1]]), [0, 2, 1]) for part in stacked
-    )
+    streams = (tf.reshape(part, [-1, count, part.shape[1]]) for part in stacked)
+    inputs, cotangents = (tf.transpose(part, [0, 2, 1]) for part in streams)
     # The bias is the weight of an input whose value is one and whose derivatives are zero.
     one = tf.pad(tf.ones([1, 1, count], layer.dtype), [[0, inputs.shape[0] - 1], [0, 0], [0, 0]])
     return tf.concat([inputs, one], axis=1), cotangents
 
 
 def _joined(parts: Iterable[Factors]) -> Factors:
-    """Side by side, with zeros for the streams that a term does not carry."""
+    """Puts the factors side by side, with zeros for the streams that a term does not carry."""
 
     def join(tensors: tuple[Tensor, ...]) -> Tensor:
         streams = max(tensor.shape[0] for tensor in tensors)

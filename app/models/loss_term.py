@@ -24,19 +24,13 @@ class LossTerm(keras.layers.Layer):
         self.residual, self.points, self.zonal = residual, points, zonal
         self.weight = state(self, "weight", dtype=self.dtype, fill=weight)
         self.names = names_used(residual, tf.ones([1], self.dtype))
-        self.build_state()
-        self.built = True
-
-    def build_state(self) -> None:
-        """Subclasses add their variables here."""
 
     def residuals(
         self, predictor: Predictor, points: Tensor, known: Tensor = None, trace: Trace | None = None
     ) -> Tensor:
         """The residual vector at each point: (points, components)."""
-        return self.residuals_from(
-            predictor, points, known, predictor.derive(points, self.wanted(predictor), trace)
-        )
+        derived = predictor.derive(points, self.wanted(predictor), trace)
+        return self.residuals_from(predictor, points, known, derived)
 
     def wanted(self, predictor: Predictor) -> tuple[Name, ...]:
         """What the residual needs of the predictor."""
@@ -46,12 +40,9 @@ class LossTerm(keras.layers.Layer):
     def residuals_from(
         self, predictor: Predictor, points: Tensor, known: Tensor, derived: Mapping[Name, Tensor]
     ) -> Tensor:
-        columns: dict[Name, Tensor] = {
-            name: tf.cast(points[:, i], self.dtype) for i, name in enumerate(predictor.coordinates)
-        }
+        columns = {name: tf.cast(points[:, i], self.dtype) for i, name in enumerate(predictor.coordinates)}
         columns |= {name: known[:, i] for i, name in enumerate(self.points.known_names)}
-        columns |= derived
-        components: Any = self.residual(Fields.of(columns))
+        components: Any = self.residual(Fields.of({**columns, **derived}))
         components = list(components.values()) if isinstance(components, Mapping) else components
         return tf.stack(components if isinstance(components, Sequence) else [components], axis=1)
 
@@ -67,7 +58,7 @@ class LossTerm(keras.layers.Layer):
         return float(self.weight.numpy())
 
     def observe(self, batch: Batch, residuals: Tensor) -> None:
-        """Take note of what a training step computed."""
+        """Takes note of what a training step computed."""
         self.points.remember(batch, residuals)
 
 
@@ -81,19 +72,10 @@ class RobustTerm(LossTerm):
     """
 
     def __init__(
-        self,
-        name: str,
-        residual: Residual,
-        points: PointSet,
-        weight: float = 1.0,
-        zonal: bool = False,
-        floor: Callable[[], Tensor] = lambda: 1e-6,
-        quadratic_to: float = 0.0,
+        self, *args: Any, floor: Callable[[], Tensor] = lambda: 1e-6, quadratic_to: float = 0.0, **kwargs: Any
     ) -> None:
-        super().__init__(name, residual, points, weight, zonal)
+        super().__init__(*args, **kwargs)
         self.floor, self.quadratic_to = floor, quadratic_to
-
-    def build_state(self) -> None:
         self.log_scale = state(self, "log_scale", dtype=self.dtype)
 
     def scale(self) -> Tensor:

@@ -57,15 +57,10 @@ class Network(Configured, keras.layers.Layer):
         self.fields, self.widths, self.activation = tuple(fields), tuple(widths), activation
         self.scale, self.offset, self.seed = np.asarray(scale), np.asarray(offset), seed
         seeds = np.random.default_rng([seed, *"".join(fields).encode()]).integers(2**30, size=len(widths) + 1)
-        self.dense = [
-            keras.layers.Dense(
-                units,
-                kernel_initializer=keras.initializers.GlorotUniform(int(layer_seed)),
-                dtype=self.dtype,
-                name=f"{self.name}_{depth}",
-            )
-            for depth, (units, layer_seed) in enumerate(zip([*widths, len(fields)], seeds, strict=True))
-        ]
+        self.dense = []
+        for depth, (units, own_seed) in enumerate(zip([*widths, len(fields)], seeds.tolist(), strict=True)):
+            options = {"kernel_initializer": keras.initializers.GlorotUniform(own_seed), "dtype": self.dtype}
+            self.dense.append(keras.layers.Dense(units, name=f"{self.name}_{depth}", **options))
 
     def build(self, input_shape: Sequence[int | None]) -> None:
         for layer, fan_in in zip(self.dense, [input_shape[-1], *self.widths], strict=True):

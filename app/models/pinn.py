@@ -42,10 +42,8 @@ def sum_over_blocks(function: Callable[[Any], tuple[Any, Any]], batch: Any, coun
     traced = tf.function(function, autograph=False).get_concrete_function(each(lambda part: part[0], blocks))
     dtypes = each(lambda result: result.dtype, traced.structured_outputs)
     sums, rows = tf.map_fn(traced, blocks, fn_output_signature=dtypes)
-    return (
-        each(lambda parts: tf.reduce_sum(parts, axis=0), sums),
-        each(lambda parts: tf.concat(tf.unstack(parts), axis=0), rows),
-    )
+    total = each(lambda parts: tf.reduce_sum(parts, axis=0), sums)
+    return total, each(lambda parts: tf.concat(tf.unstack(parts), axis=0), rows)
 
 
 class ZonalRecord(keras.layers.Layer):
@@ -53,11 +51,8 @@ class ZonalRecord(keras.layers.Layer):
 
     def __init__(self, zone_count: int, reaches: Sequence[Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        shapes = [(zone_count,), (zone_count,), (zone_count, parameter_count(reaches))]
-        self.parts = [
-            state(self, name, shape, self.dtype)
-            for name, shape in zip(ZonalSplit._fields, shapes, strict=True)
-        ]
+        shapes = ZonalSplit((zone_count,), (zone_count,), (zone_count, parameter_count(reaches)))
+        self.parts = [state(self, name, shape, self.dtype) for name, shape in shapes._asdict().items()]
         self.built = True
 
     def store(self, split: ZonalSplit) -> None:
@@ -92,12 +87,9 @@ class PINN(keras.Model):
         self.zone_names: Sequence[str] = tuple(terms[0].points.zoning.names)
         self.step = state(self, "step", dtype="int64")
         self.weights_of: Callable[[str], list[Any]] = cache(self._weights_of)
-        self.zonal = {
-            term.name: ZonalRecord(len(self.zone_names), self.weights_of(term.name), dtype=self.dtype)
-            for term in terms
-            if term.zonal
-        }
-        self._residual_norms: Callable[[str], Any] = cache(self._compile_residual_norms)
+        record = partial(ZonalRecord, len(self.zone_names), dtype=self.dtype)
+        self.zonal = {term.name: record(self.weights_of(term.name)) for term in terms if term.zonal}
+        self._residuals_of = cache(lambda name: compiled(partial(self.terms[name].residuals, predictor)))
         self.built = True
 
     @property
@@ -109,7 +101,7 @@ class PINN(keras.Model):
 
     @computing()
     def train_to(self, steps: int, optimizer: Any, callbacks: Sequence[Any] = (), stride: int = 50) -> None:
-        """`fit` until `steps` are done. Callbacks run every `stride` steps, or as their periods need."""
+        """Trains until `steps` are done. Callbacks run every `stride` steps, or as their periods need."""
         periods = [getattr(callback, "period", None) or 0 for callback in callbacks]
         stride = gcd(stride, self.zonal_interval, self.steps_done, *periods)
         if not optimizer.built:
@@ -124,11 +116,10 @@ class PINN(keras.Model):
 
     @tf.autograph.experimental.do_not_convert  # no Python branch depends on a tensor; saves seconds
     def train_step(self, count: Tensor) -> dict[str, Tensor]:
-        """`count` steps, and the last one's losses. Keras's own loop would leave XLA after each step."""
+        """Takes `count` steps, and gives the last one's losses. Keras's loop would leave XLA after each."""
         end, logs = self.step + count, dict.fromkeys([*self.terms, "loss"], tf.zeros([], self.dtype))
-        return tf.while_loop(
-            lambda _: self.step < end, lambda _: [self._take_step()], [logs], parallel_iterations=1
-        )[0]
+        going, advance = lambda _: self.step < end, lambda _: [self._take_step()]
+        return tf.while_loop(going, advance, [logs], parallel_iterations=1)[0]
 
     def _take_step(self) -> dict[str, Tensor]:
         step = self.step + 1
@@ -137,10 +128,8 @@ class PINN(keras.Model):
             tf.cond(step % self.zonal_interval == 0, lambda: self.record_zonal(batches), lambda: None)
         residuals = self.update(batches)
         # Mean squares, whatever penalty a term trains on, so that curves compare between runs.
-        logs = {
-            name: tf.reduce_sum(batch.fractions[:, None] * tf.square(residuals[name]))
-            for name, batch in batches.items()
-        }
+        squares = {name: tf.square(values) for name, values in residuals.items()}
+        logs = {name: tf.reduce_sum(batches[name].fractions[:, None] * squares[name]) for name in batches}
         logs["loss"] = self.total_loss(batches, residuals)
         for name, term in self.terms.items():
             term.observe(batches[name], residuals[name])
@@ -148,7 +137,7 @@ class PINN(keras.Model):
         return logs
 
     def update(self, batches: Batches) -> Residuals:
-        """Move the weights once, and give the residuals that were computed. Subclasses replace the rule."""
+        """Moves the weights once, and gives the residuals that were computed. Subclasses replace the rule."""
         gradients, residuals = sum_over_blocks(self._differentiate, batches, self.blocks)
         self.optimizer.apply(gradients, self.trainable_weights)
         return residuals
@@ -162,11 +151,9 @@ class PINN(keras.Model):
         return tape.gradient(loss, weights, unconnected_gradients="zero"), residuals
 
     def draw(self, step: Tensor) -> Batches:
-        step = tf.cast(step, "int64") * len(self.terms)
-        return {
-            name: term.points.draw(tf.stack([tf.constant(self.seed, "int64"), step + index]))
-            for index, (name, term) in enumerate(self.terms.items())
-        }
+        seed, first = tf.constant(self.seed, "int64"), tf.cast(step, "int64") * len(self.terms)
+        terms = enumerate(self.terms.values())
+        return {term.name: term.points.draw(tf.stack([seed, first + index])) for index, term in terms}
 
     def residuals(self, batches: Batches) -> Residuals:
         """Terms that need the same of the predictor share one pass through it."""
@@ -178,16 +165,13 @@ class PINN(keras.Model):
             derived = self.predictor.derive(tf.concat(points, axis=0), wanted)
             pieces = [tf.split(column, [part.shape[0] for part in points]) for column in derived.values()]
             for name, *columns in zip(names, *pieces, strict=True):
-                batch, own = batches[name], dict(zip(derived, columns, strict=True))
-                residuals[name] = self.terms[name].residuals_from(
-                    self.predictor, batch.points, batch.known, own
-                )
+                term, batch, own = self.terms[name], batches[name], dict(zip(derived, columns, strict=True))
+                residuals[name] = term.residuals_from(self.predictor, batch.points, batch.known, own)
         return residuals
 
     def total_loss(self, batches: Batches, residuals: Residuals) -> Tensor:
-        return sum(
-            term.weight * term.mean_loss(batches[name], residuals[name]) for name, term in self.terms.items()
-        )
+        terms = self.terms.items()
+        return sum(term.weight * term.mean_loss(batches[name], residuals[name]) for name, term in terms)
 
     def split(self, name: str, batch: Batch, zone_count: int) -> ZonalSplit:
         """One term's gradient on `batch`, by zone, without the term's weight."""
@@ -200,15 +184,11 @@ class PINN(keras.Model):
 
     def residual_norms(self, name: str, points: Array) -> Array:
         """The size of a term's residual at any points. The term must need no known values."""
-        return np.linalg.norm(in_blocks(self._residual_norms(name), points), axis=1)
-
-    def _compile_residual_norms(self, name: str) -> Any:
-        return compiled(lambda points: self.terms[name].residuals(self.predictor, points))
+        return np.linalg.norm(in_blocks(self._residuals_of(name), points), axis=1)
 
     def _point_losses(self, name: str, batch: Batch) -> Tensor:
         return self.terms[name].point_losses(self.residuals({name: batch})[name])
 
     def _weights_of(self, name: str) -> list[Any]:
-        return weights_reached(
-            lambda: self._point_losses(name, self.draw(0)[name]), self.predictor.trainable_weights
-        )
+        weights = self.predictor.trainable_weights
+        return weights_reached(lambda: self._point_losses(name, self.draw(0)[name]), weights)

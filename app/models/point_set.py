@@ -15,10 +15,8 @@ CANDIDATES = 4
 
 def state(layer: Any, name: str, shape: tuple[int, ...] = (), dtype: str = "float32", fill: float = 0) -> Any:
     """A variable that is saved with `layer` and that no optimiser moves."""
-    initializer = keras.initializers.Constant(fill)
-    return layer.add_weight(
-        name=name, shape=shape, dtype=dtype, initializer=initializer, trainable=False, autocast=False
-    )
+    start = keras.initializers.Constant(fill)
+    return layer.add_weight(shape, start, dtype, trainable=False, autocast=False, name=name)
 
 
 class Batch(NamedTuple):
@@ -58,12 +56,7 @@ class PointSet(keras.layers.Layer):
         self.residuals = state(self, "residuals", (self.capacity if adaptive else 0,), self.dtype, np.nan)
         # The row that a sampler drew to make each spare row, or -1.
         self.parents = state(self, "parents", (spare,), "int64", -1)
-        self.build_state()
-        self.built = True
         self.write(points, np.column_stack(list(known.values())) if known else None)
-
-    def build_state(self) -> None:
-        """Subclasses add their variables here."""
 
     @property
     def buffers(self) -> tuple[Any, Any, Any]:
@@ -74,7 +67,7 @@ class PointSet(keras.layers.Layer):
         return (self.points if buffer is None else buffer).numpy()[: int(self.count.numpy())]
 
     def write(self, points: Array, known: Array | None = None, start: int = 0) -> None:
-        """Replace every row from `start` on."""
+        """Replaces every row from `start` on."""
         end = start + len(points)
         if not 0 < end <= self.capacity:
             raise ValueError(f"a set holds 1 to {self.capacity} points, not {end}")
@@ -121,7 +114,8 @@ class PointSet(keras.layers.Layer):
 class BalancedPointSet(PointSet):
     """Each place in a batch goes to one of a few uniform candidates, in proportion to its zone's boost."""
 
-    def build_state(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self.boosts = state(self, "boosts", (len(self.zoning),), self.dtype, 1)
         self.zone_weights = state(self, "zone_weights", (len(self.zoning),), self.dtype, 1)
 
@@ -130,9 +124,7 @@ class BalancedPointSet(PointSet):
         candidates = self.random_rows(shape, key)
         boosts = tf.gather(self.boosts.value, tf.gather(self.zones.value, candidates))
         # The first of several exponential clocks rings with a chance in proportion to its rate.
-        clocks = -tf.math.log(
-            tf.random.stateless_uniform(shape, -key - 1, 1e-7, dtype=self.dtype, alg="philox")
-        )
+        clocks = -tf.math.log(tf.random.stateless_uniform(shape, -key - 1, 1e-7, 1, self.dtype, alg="philox"))
         rows = tf.gather(candidates, tf.argmin(clocks / boosts, axis=1), batch_dims=1)
         batch = self.batch_of(rows)
         weights = tf.gather(self.zone_weights.value, batch.zones)

@@ -97,7 +97,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 @computing()
 def in_blocks(function: Callable[[Tensor], Tensor], points: Array) -> Array:
-    """Apply a compiled row-wise function to `points`, always on `BLOCK` rows."""
+    """Applies a compiled row-wise function to `points`, always on `BLOCK` rows."""
     results = []
     for start in range(0, max(len(points), 1), BLOCK):
         rows = points[start : start + BLOCK]
@@ -192,7 +192,7 @@ class BlendedModel(Configured, Predictor):
         self.built = True
 
     def _shares(self, times: Tensor) -> Tensor:
-        """(points, windows), each row summing to one."""
+        """The share (points, windows) of each window. A row sums to one."""
         start, end = self.handovers.T
         done = tf.clip_by_value((tf.cast(times, "float64")[:, None] - start) / (end - start), 0.0, 1.0)
         handed = done * done * done * (10 - 15 * done + 6 * done * done)

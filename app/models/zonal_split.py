@@ -1,12 +1,14 @@
 """Splits a loss's gradient by zone. It needs only per-point losses and labels, so any model can use it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..physics.fields import Tensor
 from ..runtime import tf
+
+Losses = Callable[[], Tensor]  # evaluates the loss at each point of a batch
 
 
 class ZonalSplit(NamedTuple):
@@ -17,7 +19,7 @@ class ZonalSplit(NamedTuple):
     gradients: Tensor  # (zones, parameters): of those means, flattened and joined in the weights' order
 
 
-def weights_reached(point_losses: Callable[[], Tensor], weights: Sequence[Any]) -> list[Any]:
+def weights_reached(point_losses: Losses, weights: Sequence[Any]) -> list[Any]:
     """Those of `weights` that the losses depend on, found by tracing alone."""
     reached: list[Any] = []
 
@@ -33,11 +35,7 @@ def weights_reached(point_losses: Callable[[], Tensor], weights: Sequence[Any]) 
 
 
 def split_gradient(
-    point_losses: Callable[[], Tensor],
-    labels: Tensor,
-    zone_count: int,
-    weights: Sequence[Any],
-    fractions: Tensor = None,
+    point_losses: Losses, labels: Tensor, zone_count: int, weights: Sequence[Any], fractions: Tensor = None
 ) -> ZonalSplit:
     """The gradient of each zone's mean loss on one batch. An empty zone gives zeros.
 
@@ -52,16 +50,17 @@ def split_gradient(
         with tf.GradientTape() as tape:
             loss = tf.reduce_sum(averaging * tf.cast(point_losses(), dtype))
         gradients = tape.gradient(loss, [weight.value for weight in weights], unconnected_gradients="zero")
-        flat = [tf.reshape(tf.cast(tf.convert_to_tensor(part), dtype), [-1]) for part in gradients]
-        return loss, tf.concat(flat, axis=0)
+        return loss, flattened(tf.cast(tf.convert_to_tensor(part), dtype) for part in gradients)
 
+    averages = tf.math.divide_no_nan(members, proportions[:, None])
+    shapes = tf.TensorSpec([], dtype), tf.TensorSpec([parameter_count(weights)], dtype)
     # A loop keeps the compiled program one backward pass long, however many zones there are.
-    losses, gradients = tf.map_fn(
-        zone_gradient,
-        tf.math.divide_no_nan(members, proportions[:, None]),
-        fn_output_signature=(tf.TensorSpec([], dtype), tf.TensorSpec([parameter_count(weights)], dtype)),
-    )
+    losses, gradients = tf.map_fn(zone_gradient, averages, fn_output_signature=shapes)
     return ZonalSplit(proportions, losses, gradients)
+
+
+def flattened(tensors: Iterable[Tensor]) -> Tensor:
+    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
 
 
 def parameter_count(weights: Sequence[Any]) -> int:

@@ -9,6 +9,7 @@ from ..runtime import keras, tf
 DAMPING_RANGE = (1e-20, 1e12)
 DAMPING_FACTOR = 3.0
 
+Evaluation = Callable[[Tensor], Tensor]
 Jacobian = Sequence[Tensor]
 """The transposed Jacobian, (parameters, residuals), cut into blocks of rows."""
 
@@ -24,14 +25,9 @@ class LevenbergMarquardt(keras.optimizers.Optimizer):
     """
 
     def __init__(
-        self,
-        initial_damping: float = 1e-2,
-        corrections: int = 6,
-        attempts: int = 8,
-        name: str = "levenberg_marquardt",
-        **kwargs: Any,
+        self, initial_damping: float = 1e-2, corrections: int = 6, attempts: int = 8, **kwargs: Any
     ) -> None:
-        super().__init__(**{"learning_rate": 1.0, "name": name, **kwargs})
+        super().__init__(**{"learning_rate": 1.0, "name": "levenberg_marquardt", **kwargs})
         self.initial_damping, self.corrections, self.attempts = initial_damping, corrections, attempts
         start = keras.initializers.Constant(initial_damping)
         self.damping = self.add_variable((), start, dtype="float64", name="damping")
@@ -39,9 +35,7 @@ class LevenbergMarquardt(keras.optimizers.Optimizer):
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
         raise TypeError("LevenbergMarquardt cannot step from a gradient alone: use it with LeastSquaresPINN")
 
-    def descend(
-        self, residuals: Tensor, jacobian: Jacobian, residuals_after: Callable[[Tensor], Tensor]
-    ) -> Tensor:
+    def descend(self, residuals: Tensor, jacobian: Jacobian, residuals_after: Evaluation) -> Tensor:
         """The change δ of the parameters, given a function from δ to the residuals that it leads to."""
         gram, gradient = _lower_gram(jacobian), _product(jacobian, residuals)
         loss = _squared(residuals)
@@ -62,23 +56,18 @@ class LevenbergMarquardt(keras.optimizers.Optimizer):
             return tf.clip_by_value(damping, *DAMPING_RANGE), change, gain
 
         nothing = tf.zeros_like(gradient)
+        start = tf.convert_to_tensor(self.damping), nothing, tf.zeros_like(loss)
         damping, change, gain = tf.while_loop(
-            lambda _damping, _change, gain: tf.logical_not(gain > 0),
-            attempt,
-            (tf.convert_to_tensor(self.damping), nothing, tf.zeros_like(loss)),
-            maximum_iterations=self.attempts,
+            lambda _damping, _change, gain: ~(gain > 0), attempt, start, maximum_iterations=self.attempts
         )
         self.damping.assign(damping)
         self._iterations.assign_add(1)
         return tf.where(gain > 0, change, nothing)
 
     def _best_correction(
-        self,
-        straight: Tensor,
-        corrected: Callable[[Tensor, Tensor], Tensor],
-        residuals_after: Callable[[Tensor], Tensor],
+        self, straight: Tensor, corrected: Callable[[Tensor, Tensor], Tensor], residuals_after: Evaluation
     ) -> tuple[Tensor, Tensor]:
-        """Correct the step for as long as that lowers the loss. Gives the step and its loss."""
+        """Corrects the step for as long as that lowers the loss, and gives the step and its loss."""
 
         def advance(trial: Tensor, best: Tensor, lowest: Tensor, _improved: Tensor) -> tuple[Tensor, ...]:
             residuals = residuals_after(trial)
@@ -87,13 +76,9 @@ class LevenbergMarquardt(keras.optimizers.Optimizer):
             following = tf.cond(improved, lambda: corrected(trial, residuals), lambda: trial)
             return following, tf.where(improved, trial, best), tf.where(improved, loss, lowest), improved
 
-        _, best, lowest, _ = tf.while_loop(
-            lambda _trial, _best, _lowest, improved: improved,
-            advance,
-            (straight, straight, tf.constant(float("inf"), straight.dtype), True),
-            maximum_iterations=self.corrections + 1,
-        )
-        return best, lowest
+        start = straight, straight, tf.constant(float("inf"), straight.dtype), True
+        most = self.corrections + 1
+        return tf.while_loop(lambda *state: state[-1], advance, start, maximum_iterations=most)[1:3]
 
     def get_config(self) -> dict[str, Any]:
         own = ("initial_damping", "corrections", "attempts")
@@ -110,9 +95,8 @@ def _lower_gram(jacobian: Jacobian) -> Tensor:
     size = sum(block.shape[0] for block in jacobian)
     rows = []
     for index, block in enumerate(jacobian):
-        row = tf.concat(
-            [tf.matmul(block, other, transpose_b=True) for other in jacobian[: index + 1]], axis=1
-        )
+        products = [tf.matmul(block, other, transpose_b=True) for other in jacobian[: index + 1]]
+        row = tf.concat(products, axis=1)
         rows.append(tf.pad(row, [[0, 0], [0, size - row.shape[1]]]))
     return tf.concat(rows, axis=0)
 

@@ -48,9 +48,8 @@ def _refresh(sides: Sequence[tuple[_Block, int]], size: int) -> None:
         image = tf.matmul(covariance, basis) / (tf.linalg.trace(covariance) + 1e-30) + 1e-7 * basis
         padding = [0, size - basis.shape[0]]
         images.append(tf.pad(image, [padding, padding]))
-        eigenvalues.append(
-            tf.pad(tf.abs(tf.reduce_sum(basis * image, axis=0)), [padding], constant_values=-1)
-        )
+        quotients = tf.abs(tf.reduce_sum(basis * image, axis=0))
+        eigenvalues.append(tf.pad(quotients, [padding], constant_values=-1))
     orders = tf.math.top_k(tf.stack(eigenvalues), size).indices
     bases = tf.linalg.qr(tf.gather(tf.stack(images), orders, axis=2, batch_dims=1)).q
     for index, (block, axis) in enumerate(sides):
@@ -122,11 +121,9 @@ class SOAP(keras.optimizers.Optimizer):
         tf.cond(due, refresh, lambda: None)
 
     def _update_block(self, block: _Block, parts: Sequence[Tensor], step: Tensor, rate: Tensor) -> None:
-        rows = [
-            tf.reshape(tf.zeros_like(member) if part is None else part, [-1, block.columns])
-            for part, member in zip(parts, block.members, strict=True)
-        ]
-        gradient = tf.concat(rows, axis=0)
+        pairs = list(zip(parts, block.members, strict=True))
+        filled = (tf.zeros_like(member) if part is None else part for part, member in pairs)
+        gradient = tf.concat([tf.reshape(part, [-1, block.columns]) for part in filled], axis=0)
         if self.normalize:
             gradient = tf.math.divide_no_nan(gradient, tf.norm(gradient))
         step, rate = tf.cast(step, gradient.dtype), tf.cast(rate, gradient.dtype)
@@ -144,7 +141,7 @@ class SOAP(keras.optimizers.Optimizer):
         # Just after a refresh the variance can lag behind the new axes; Adam's own ratio is near one at most.
         ratio = tf.clip_by_value(block.rotate(momentum) / (tf.sqrt(variance) + self.epsilon), -1.0, 1.0)
         changes = tf.split(rate * block.rotate(ratio, back=True), block.rows)
-        for member, part, change in zip(block.members, parts, changes, strict=True):
+        for (part, member), change in zip(pairs, changes, strict=True):
             if part is not None:
                 member.assign_sub(tf.reshape(change, member.shape))
 

@@ -1,23 +1,27 @@
 """The samplers that add points where the residual is large."""
 
 from functools import cached_property
+from math import gamma, pi
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..arrays import Array
 from ..errors import InputError
 from .domain import Domain
 from .sampler import Sampler
 from .settings import SamplerSettings
-from .spacing import Spacing
 
 # An offset that ends in a body is tried the other way, then shorter; at the last the point stays put.
 OFFSET_FACTORS = (1.0, -1.0, 0.25, -0.25)
+NEIGHBOURS = 8
+GAP_TOLERANCE = 0.05
+LINE_DISTANCE = 100.0  # in extents of the set: puts every other grid line beyond the nearest neighbours
 
 
 def residual_probabilities(residuals: Array, k: float, c: float) -> Array:
-    """Proportional to residual^k / mean + c. Uniform where the residuals are all zero or all unknown.
+    """The density p ∝ |r|ᵏ / mean(|r|ᵏ) + c, which is uniform if the residuals are all zero or unknown.
 
     A point without a finite residual gets none: mini-batches visit a uniform sample of a set, so the
     points that they have visited stand for the rest.
@@ -43,7 +47,7 @@ def draw_distinct(probabilities: Array, count: int, rng: np.random.Generator) ->
 
 
 class AdaptiveSampler(Sampler):
-    """The first `reference_count` points of `term` are the reference set; events add points after them."""
+    """The first `reference_count` points of `term` are the reference set. Subclasses add points to it."""
 
     def __init__(
         self, settings: SamplerSettings, term: str, domain: Domain, reference_count: int, seed: int = 0
@@ -55,7 +59,7 @@ class AdaptiveSampler(Sampler):
         return residual_probabilities(residuals, *self.settings.exponent_and_floor)
 
     def add(self, points: Array, parents: Array | None = None) -> None:
-        """Put `points` in place of the last event's, or after them in a set that grows until it is full."""
+        """Puts `points` in place of the last event's, or after them in a set that grows until it is full."""
         start = int(self.points.count.numpy()) if self.settings.grows else self.reference_count
         points = points[: self.points.capacity - start]
         self.points.write(points, start=start)
@@ -69,13 +73,6 @@ class AdaptiveSampler(Sampler):
         """How often each reference point was drawn for the added points now in use."""
         parents = self.points.parents.numpy()
         return np.bincount(parents[parents >= 0], minlength=self.reference_count)
-
-
-class Fixed(AdaptiveSampler):
-    """`fixed`: the reference set alone."""
-
-    def resample(self, rng: np.random.Generator) -> None:
-        pass
 
 
 class CandidateDraws(AdaptiveSampler):
@@ -136,13 +133,11 @@ class GridRefinement(ReferenceDraws):
         self.children = self.settings.refinement - 1
         rows, axes = self.settings.coefficients, len(self.domain.low)
         if rows is not None and [len(row) for row in rows] != [axes] * self.children:
-            raise InputError(
-                f"sampler.coefficients: refinement {self.settings.refinement} needs {self.children} "
-                f"row(s) of {axes} numbers, not {[list(row) for row in rows]}"
-            )
+            need = f"refinement {self.settings.refinement} needs {self.children} row(s) of {axes} numbers"
+            raise InputError(f"sampler.coefficients: {need}, not {[list(row) for row in rows]}")
 
     @cached_property
-    def spacing(self) -> Spacing:
+    def spacing(self) -> "Spacing":
         return Spacing(self.reference)
 
     def resample(self, rng: np.random.Generator) -> None:
@@ -164,3 +159,45 @@ class GridRefinement(ReferenceDraws):
             points[waiting[fits]] = trials[fits]
             waiting = waiting[~fits]
         return points
+
+
+def grid_step(values: Array) -> float | None:
+    """The step between the evenly spaced lines on which `values` lie, or None if they are scattered."""
+    gaps = np.diff(np.unique(values))
+    gaps = gaps[gaps > 1e-9 * gaps.sum()]
+    if not len(gaps):
+        return 0.0
+    step = float(np.median(gaps))
+    # A hole in the grid, or a dropped frame, leaves a few longer gaps.
+    return step if np.mean(np.abs(gaps / step - 1) < GAP_TOLERANCE) >= 0.8 else None
+
+
+class Spacing:
+    """Along a gridded axis, the step. Along the others, the edge of the cell that a point has to itself.
+
+    That cell's size comes from the nearest neighbours on the same grid lines (in the same snapshot, say).
+    Each axis is measured in its own extent, so units do not matter.
+    """
+
+    def __init__(self, points: Array) -> None:
+        steps = [grid_step(column) for column in points.T]
+        self.scattered = np.array([step is None for step in steps])
+        self.steps = np.array([step or 0.0 for step in steps])
+        self.origin, self.extent = points.min(axis=0), np.ptp(points, axis=0)
+        unit = np.where(self.scattered, self.extent, self.steps / LINE_DISTANCE)
+        self.unit = np.where(unit > 0, unit, 1.0)
+        if self.scattered.any():
+            self.tree = KDTree(self._scaled(points), leafsize=64, balanced_tree=False, compact_nodes=False)
+
+    def at(self, points: Array) -> Array:
+        """The spacing along each axis at some of the set's own points."""
+        spacing = np.tile(self.steps, (len(points), 1))
+        if dimensions := int(self.scattered.sum()):
+            radius, _ = self.tree.query(self._scaled(points), k=[NEIGHBOURS + 1])
+            unit_ball = pi ** (dimensions / 2) / gamma(dimensions / 2 + 1)
+            edge = radius * (unit_ball / NEIGHBOURS) ** (1 / dimensions)
+            spacing[:, self.scattered] = np.minimum(edge, 0.5) * self.extent[self.scattered]
+        return spacing
+
+    def _scaled(self, points: Array) -> Array:
+        return (points - self.origin) / self.unit

@@ -1,29 +1,21 @@
 """From a sampler's settings to its callback."""
 
-from .adaptive import (
-    AdaptiveSampler,
-    CandidateDraws,
-    Fixed,
-    GridRefinement,
-    LargestResiduals,
-    Redistribution,
-    ReferenceDraws,
-)
+from . import adaptive
 from .domain import Domain
 from .settings import SamplerSettings
 
-CLASSES: dict[str, type[AdaptiveSampler]] = {
-    "fixed": Fixed,
-    "asm1": ReferenceDraws,
-    "asm2": LargestResiduals,
-    "asm3": GridRefinement,
-    "rad": Redistribution,
-    "rar-d": CandidateDraws,
+CLASSES: dict[str, type[adaptive.AdaptiveSampler]] = {
+    "fixed": adaptive.AdaptiveSampler,
+    "asm1": adaptive.ReferenceDraws,
+    "asm2": adaptive.LargestResiduals,
+    "asm3": adaptive.GridRefinement,
+    "rad": adaptive.Redistribution,
+    "rar-d": adaptive.CandidateDraws,
 }
 
 
 def make_sampler(
     settings: SamplerSettings, term: str, domain: Domain, reference_count: int, seed: int = 0
-) -> AdaptiveSampler:
+) -> adaptive.AdaptiveSampler:
     """The term's `PointSet` needs `spare=settings.spare_rows(steps)` and `adaptive=settings.adaptive`."""
     return CLASSES[settings.name](settings, term, domain, reference_count, seed)

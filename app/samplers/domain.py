@@ -30,13 +30,13 @@ class Domain:
         return inside
 
     def reflect(self, points: Array) -> Array:
-        """Mirror the points beyond a face of the box back into it."""
+        """Mirrors the points beyond a face of the box back into it."""
         mirrored = np.where(points < self.low, 2 * self.low - points, points)
         mirrored = np.where(points > self.high, 2 * self.high - points, mirrored)
         return mirrored.clip(self.low, self.high)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """`count` uniform points, or fewer if almost none of the box is allowed."""
+        """Draws `count` uniform points, or fewer if almost none of the box is allowed."""
         found, tried = np.empty((0, len(self.low))), 0
         for _ in range(ATTEMPTS):
             expected_yield = max(len(found) / tried, SMALLEST_YIELD) if tried else 1.0
@@ -51,6 +51,6 @@ class Domain:
 
 
 def systematic_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """`count` rows, each repeated in proportion to its weight to within one."""
+    """Draws `count` rows, each repeated in proportion to its weight to within one."""
     cumulative = np.cumsum(weights, dtype=float)
     return np.searchsorted(cumulative, (np.arange(count) + rng.random()) * (cumulative[-1] / count), "right")

@@ -24,7 +24,7 @@ class Sampler(keras.callbacks.Callback):
         return self.model.terms[self.term].points
 
     def resample(self, rng: np.random.Generator) -> None:
-        raise NotImplementedError
+        """Chooses the points anew. This base leaves them as they are."""
 
     def on_train_begin(self, logs: Any = None) -> None:
         if self.period is None:

@@ -77,9 +77,8 @@ class ZonalBalance(Sampler):
         sizes = np.abs(gradients).mean(axis=1)
         if not (np.isfinite(sizes).all() and proportions @ sizes > 0):
             return
-        wanted = np.where(proportions > 0, sizes / (proportions @ sizes), 1).clip(
-            1 / LARGEST_BOOST, LARGEST_BOOST
-        )
+        wanted = np.where(proportions > 0, sizes / (proportions @ sizes), 1)
+        wanted = wanted.clip(1 / LARGEST_BOOST, LARGEST_BOOST)
         boosts = self.points.boosts.numpy() ** MEMORY * wanted ** (1 - MEMORY)
         self.points.boosts.assign(boosts)
         self.points.zone_weights.assign(boosts**-0.5)

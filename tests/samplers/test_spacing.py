@@ -3,9 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.samplers.adaptive import draw_distinct, residual_probabilities
+from app.samplers.adaptive import Spacing, draw_distinct, residual_probabilities
 from app.samplers.domain import Domain
-from app.samplers.spacing import Spacing
 
 
 def test_a_grid_with_a_hole_gives_its_steps():
