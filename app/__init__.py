@@ -23,16 +23,9 @@ __all__ = [
     "solve",
 ]  # fmt: skip
 
-# Names are loaded on first use. TensorFlow takes seconds to import, and only the last four modules need it.
-_MODULES = (
-    *("errors", "geometry", "pde.problem", "api"),
-    *(
-        "diagnostics.zonal_gradients",
-        "optimizers.soap",
-        "optimizers.levenberg_marquardt",
-        "models.least_squares",
-    ),
-)
+# Names are loaded on first use. TensorFlow takes seconds to import, and only the later modules need it.
+_MODULES = ["errors", "geometry", "pde.problem", "api", "diagnostics.zonal_gradients"]
+_MODULES += ["optimizers.soap", "optimizers.levenberg_marquardt", "models.least_squares"]
 
 
 def __getattr__(name: str) -> Any:

@@ -56,11 +56,9 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, content: Any) -> None:
-    """Strict JSON: NumPy values become plain ones, and NaN and infinities become null."""
-    plain = json.loads(
-        json.dumps(content, default=lambda value: value.tolist()), parse_constant=lambda _: None
-    )
-    write_text(path, json.dumps(plain, indent=2) + "\n")
+    """Writes strict JSON: NumPy values become plain ones, and NaN and infinities become null."""
+    lenient = json.dumps(content, default=lambda value: value.tolist())
+    write_text(path, json.dumps(json.loads(lenient, parse_constant=lambda _: None), indent=2) + "\n")
 
 
 def read_json(path: Path) -> Any:
@@ -85,7 +83,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
-    """An archive of our own. Its checksums show damage, and pickles are refused."""
+    """Reads an archive of our own. Its checksums show damage, and pickles are refused."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             return dict(archive)

@@ -23,8 +23,6 @@ display: Display | None = None  # a program may put its own here
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Report]:
     """Yields the function by which a long job reports. It adds the time left to each note."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    show = display or (_notebook_bar if hasattr(shell, "kernel") else _log_lines)
     first: tuple[float, int] | None = None  # the rate counts from here, after compilation or a resumption
 
     def report(done: int, note: str) -> None:
@@ -35,12 +33,16 @@ def progress(title: str, total: int) -> Iterator[Report]:
             note = f"{timedelta(seconds=round(seconds))} left  {note}"
         shown(done, note)
 
-    with show(title, total) as shown:
+    with (display or _default_display)(title, total) as shown:
         yield report
 
 
-def _at_most_every(seconds: float, total: int, show: Report) -> Report:
-    last = time.monotonic()
+@contextmanager
+def _default_display(title: str, total: int) -> Iterator[Report]:
+    """Shows a bar in a notebook, and elsewhere logs a line now and then."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    kind, seconds = (_notebook_bar, REDRAW_SECONDS) if hasattr(shell, "kernel") else (_log_lines, LOG_SECONDS)
+    show, last = kind(title, total), time.monotonic()
 
     def report(done: int, note: str) -> None:
         nonlocal last
@@ -48,18 +50,14 @@ def _at_most_every(seconds: float, total: int, show: Report) -> Report:
             last = time.monotonic()
             show(done, note)
 
-    return report
+    yield report
 
 
-@contextmanager
-def _log_lines(title: str, total: int) -> Iterator[Report]:
-    yield _at_most_every(
-        LOG_SECONDS, total, lambda done, note: log.info(f"{title}: {done / total:.0%}  {note}")
-    )
+def _log_lines(title: str, total: int) -> Report:
+    return lambda done, note: log.info(f"{title}: {done / total:.0%}  {note}")
 
 
-@contextmanager
-def _notebook_bar(title: str, total: int) -> Iterator[Report]:
+def _notebook_bar(title: str, total: int) -> Report:
     from IPython.display import HTML, DisplayHandle
 
     def bar(done: int, note: str) -> HTML:
@@ -67,4 +65,4 @@ def _notebook_bar(title: str, total: int) -> Iterator[Report]:
 
     handle = DisplayHandle()
     handle.display(bar(0, ""))
-    yield _at_most_every(REDRAW_SECONDS, total, lambda done, note: handle.update(bar(done, note)))
+    return lambda done, note: handle.update(bar(done, note))

@@ -12,44 +12,31 @@ def _require_tensorflow_backend() -> None:
     loaded = sys.modules.get("keras")
     backend = loaded.config.backend() if loaded else os.environ.get("KERAS_BACKEND") or "tensorflow"
     if backend != "tensorflow":
-        raise WakelensError(
-            f"Wakelens needs Keras's TensorFlow back end, but this program uses '{backend}': "
-            "set KERAS_BACKEND=tensorflow before Keras is imported"
-        )
+        need = f"Wakelens needs Keras's TensorFlow back end, but this program uses '{backend}'"
+        raise WakelensError(f"{need}: set KERAS_BACKEND=tensorflow before Keras is imported")
 
 
 @contextmanager
-def _environment_default(name: str, value: str) -> Iterator[None]:
-    if os.environ.get(name):
-        yield
-        return
-    os.environ[name] = value
-    try:
-        yield
-    finally:
-        del os.environ[name]
-
-
-@contextmanager
-def _native_stderr_silenced() -> Iterator[None]:
-    # TensorFlow's C++ side logs while loading, before it reads its own log level.
+def _quietly() -> Iterator[None]:
+    """Silences TensorFlow's C++ side, which logs while loading, before it reads its own log level."""
+    defaults = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
+    unset = {name: value for name, value in defaults.items() if not os.environ.get(name)}
+    os.environ.update(unset)
     sys.stderr.flush()
     original = os.dup(2)
     with open(os.devnull, "w") as sink:  # noqa: PTH123
         os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(original, 2)
-            os.close(original)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+        for name in unset:
+            del os.environ[name]
 
 
 _require_tensorflow_backend()
-with (
-    _environment_default("KERAS_BACKEND", "tensorflow"),
-    _environment_default("TF_CPP_MIN_LOG_LEVEL", "3"),
-    _native_stderr_silenced(),
-):
+with _quietly():
     import keras
     import tensorflow as tf
 

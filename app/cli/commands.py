@@ -22,25 +22,28 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="Default: a new folder u
 Steps = Annotated[int | None, Option(help="Training steps; the learning-rate schedule shrinks to fit.")]
 Seed = Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")]
 Truth = Annotated[Path | None, Option(metavar="FILE", help="A reference to score against, never trained on.")]
-Recipe = Annotated[
-    str | None, Option(metavar="fast|paper", help="Network, optimiser and budget. Default: fast.")
-]
+RECIPE = Option(metavar="fast|paper", help="Network, optimiser and budget. Default: fast.")
+Recipe = Annotated[str | None, RECIPE]
 Sampler = Annotated[str | None, Option(metavar="NAME", help="fixed, asm1, asm2, asm3, rad or rar-d.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run independent jobs on this Dask scheduler.")
-]
+SCHEDULER = Option(metavar="ADDRESS", help="Run independent jobs on this Dask scheduler.")
+Scheduler = Annotated[str | None, SCHEDULER]
+
+CASE = Option("--case", metavar="1|2|3", help="Run this case of the plunging-foil study.")
+DATA = Option(metavar="FILE", help="The foil's velocities. Default: simulate them.")
+PLOT = Option(metavar="FILE", help="Draw the vectors and bodies: .png, .pdf or .svg.")
+PROBLEM = Argument(metavar="PROBLEM", help="advection-dispersion, burgers, allen-cahn, diffusion or wave.")
+SET = Option("--set", metavar="NAME=VALUE", help="A problem's parameter, or a dotted key. Repeatable.")
+ZONES = Option("--config", "--zones", metavar="ZONES.toml", help="New [[zone]] tables.")
+LAYER = Option("--layer", metavar="NAME", help="A layer such as velocity_2. Repeatable. Default: the ends.")
+DIAGNOSIS = Option(metavar="DIR", help="Default: a new folder in RUN/diagnoses/.")
 
 
 @app.callback(invoke_without_command=True)
 def case(
     context: typer.Context,
-    number: Annotated[
-        int | None, Option("--case", metavar="1|2|3", help="Run this case of the plunging-foil study.")
-    ] = None,
+    number: Annotated[int | None, CASE] = None,
     recipe: Recipe = None,
-    data: Annotated[
-        Path | None, Option(metavar="FILE", help="The foil's velocities. Default: simulate them.")
-    ] = None,
+    data: Annotated[Path | None, DATA] = None,
     config: Config = None,
     sampler: Sampler = None,
     out: Out = None,
@@ -88,9 +91,7 @@ def inspect(
     config: Config = None,
     viscosity: Viscosity = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the vectors and bodies: .png, .pdf or .svg.")
-    ] = None,
+    plot: Annotated[Path | None, PLOT] = None,
 ) -> None:
     """What was read, and whether it is fit for a reconstruction."""
     from ..flow.inspection import Inspection  # the API would also load the pipeline
@@ -125,24 +126,17 @@ def simulate(config: Config = None, out: Out = None) -> None:
     )
     run_plan(plan, folder)
     write_text(folder / "flow.toml", flow.simulated_toml(plan))
-    terminal.show(
-        f"Wrote {', '.join(RESULTS)} and flow.toml in {folder}. To reconstruct it:",
-        f"  wakelens reconstruct {folder / 'velocity.npz'} --config {folder / 'flow.toml'} "
-        f"--truth {folder / 'truth.npz'}",
-    )
+    velocity, truth, toml = (folder / name for name in ("velocity.npz", "truth.npz", "flow.toml"))
+    terminal.show(f"Wrote {', '.join(RESULTS)} and flow.toml in {folder}. To reconstruct it:")
+    terminal.show(f"  wakelens reconstruct {velocity} --config {toml} --truth {truth}")
 
 
 @app.command()
 def solve(
-    problem: Annotated[
-        str, Argument(metavar="PROBLEM", help="advection-dispersion, burgers, allen-cahn, diffusion or wave.")
-    ],
+    problem: Annotated[str, PROBLEM],
     recipe: Recipe = None,
     sampler: Sampler = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A problem's parameter, or a dotted key. Repeatable."),
-    ] = None,
+    assignments: Annotated[list[str] | None, SET] = None,
     config: Annotated[Path | None, Option(metavar="PDE.toml", help="Parameters, zones and training.")] = None,
     out: Out = None,
     steps: Steps = None,
@@ -170,9 +164,8 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             value = text
-        tables = merged(
-            tables, nested(name.split(".") if "." in name else ["problem", "parameters", name], value)
-        )
+        keys = name.split(".") if "." in name else ["problem", "parameters", name]
+        tables = merged(tables, nested(keys, value))
     return tables
 
 
@@ -191,17 +184,10 @@ def predict(
 @app.command()
 def diagnose(
     run: Folder,
-    config: Annotated[
-        Path | None, Option("--config", "--zones", metavar="ZONES.toml", help="New [[zone]] tables.")
-    ] = None,
-    layers: Annotated[
-        list[str] | None,
-        Option("--layer", metavar="NAME", help="A layer such as velocity_2. Repeatable. Default: the ends."),
-    ] = None,
+    config: Annotated[Path | None, ZONES] = None,
+    layers: Annotated[list[str] | None, LAYER] = None,
     batches: Annotated[int, Option(min=1, max=10_000, help="Batches to average over.")] = 32,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Default: a new folder in RUN/diagnoses/.")
-    ] = None,
+    out: Annotated[Path | None, DIAGNOSIS] = None,
 ) -> None:
     """Recompute a run's zonal gradient statistics."""
     from .. import api

@@ -29,9 +29,8 @@ COLOURS = {
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        messages.print(
-            f"Warning: {record.getMessage()}" if record.levelno > logging.INFO else record.getMessage()
-        )
+        label = "Warning: " if record.levelno > logging.INFO else ""
+        messages.print(label + record.getMessage())
 
 
 def show_messages() -> None:

@@ -1,6 +1,7 @@
 """Fills a template into one self-contained page. Whatever is filled in stays text."""
 
 import base64
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,27 +31,19 @@ def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def write_page(template: str, path: Path, figures: Path, **content: Any) -> None:
-    """The template sees each PNG in the folder `figures` by its name, as `images[name]`."""
+def write_page(template: str, path: Path, **content: Any) -> None:
+    """The template sees each PNG in `figures/` beside `path` as `images[name]`, and the folder's `name`."""
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    images = {file.stem: data_uri(file.read_bytes(), "png") for file in sorted(figures.glob("[!.]*.png"))}
-    write_text(path, environment.get_template(template).render(images=images, **content))
+    images = {file.stem: data_uri(file.read_bytes(), "png") for file in path.parent.glob("figures/[!.]*.png")}
+    content |= {"images": dict(sorted(images.items())), "name": path.parent.resolve().name}
+    write_text(path, environment.get_template(template).render(content))
 
 
 def without_folders(content: Any, *groups: Sequence[str]) -> Any:
     """The content without the folder that each group of files shares, since a page is made to be shared."""
     parents = [os.path.commonpath([Path(path).parent for path in group]) for group in groups if group]
-    folders = sorted((parent + os.sep for parent in parents if parent != os.sep), key=len, reverse=True)
-
-    def cleaned(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: cleaned(part) for key, part in value.items()}
-        if isinstance(value, list):
-            return [cleaned(part) for part in value]
-        if isinstance(value, str):
-            for folder in folders:
-                value = value.replace(folder, "")
-        return value
-
-    return cleaned(content)
+    text = json.dumps(content)
+    for folder in sorted((parent + os.sep for parent in parents if parent != os.sep), key=len, reverse=True):
+        text = text.replace(json.dumps(folder).strip('"'), "")
+    return json.loads(text)

@@ -52,12 +52,12 @@ class _FullOffset(ScalarFormatter):
 
 
 def new_figure(width: float, height: float) -> Figure:
-    """In inches. Made without pyplot, so it needs no display and is freed like any object."""
+    """The size is in inches. Without pyplot, a figure needs no display and is freed like any object."""
     return Figure(figsize=(width, height), layout="constrained")
 
 
 def save_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str] = ("png", "pdf")) -> None:
-    """PNG for the report and PDF for papers. Mark dense fields `rasterized` to keep the PDF small."""
+    """The PNG is for the report and the PDF for papers. Dense fields marked `rasterized` keep it small."""
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if type(axis.get_major_formatter()) is ScalarFormatter and axis.get_view_interval()[0] > CLOCK_SIZE:
             axis.set_major_formatter(_FullOffset())

@@ -20,38 +20,28 @@ def formatted(value: Any, form: str = ".3g") -> str:
 
 def points_table(metrics: Metrics) -> Table:
     """This is the zonal paper's Table 2."""
-    sets = {name: metrics["points"][name] for name in metrics["zonal"]}
-    zones = list(next(iter(metrics["points"].values()))["proportions"])
-    rows = [
-        [name, f"{round(points['count']):,}", *(f"{points['proportions'][zone]:.4f}" for zone in zones)]
-        for name, points in sets.items()
-    ]
-    return Table(
-        "Points drawn from, and each zone's proportion", ["term", "points", *(f"p {z}" for z in zones)], rows
-    )
+    zones, rows = list(next(iter(metrics["points"].values()))["proportions"]), []
+    for name in metrics["zonal"]:
+        count, shares = metrics["points"][name]["count"], metrics["points"][name]["proportions"]
+        rows.append([name, f"{round(count):,}", *(f"{shares[zone]:.4f}" for zone in zones)])
+    header = ["term", "points", *(f"p {zone}" for zone in zones)]
+    return Table("Points drawn from, and each zone's proportion", header, rows)
 
 
 def zonal_table(zonal: Figures, spread: bool = False) -> Table:
     """This is the zonal paper's Table 4, with the share. `spread` adds the deviation between batches."""
 
     def cell(row: Figures, name: str) -> str:
-        return formatted(row[name], ".3f") + (
-            f" +- {formatted(row[f'{name}_spread'], '.3f')}" if spread else ""
-        )
+        deviation = f" +- {formatted(row[f'{name}_spread'], '.3f')}" if spread else ""
+        return formatted(row[name], ".3f") + deviation
 
-    rows = [
-        [term, zone, *(cell(row, name) for name in ZONAL_STATISTICS)]
-        for term, zones in zonal.items()
-        for zone, row in zones.items()
-    ]
+    statistics = [(term, zone, row) for term, zones in zonal.items() for zone, row in zones.items()]
+    rows = [[term, zone, *(cell(row, name) for name in ZONAL_STATISTICS)] for term, zone, row in statistics]
     return Table("Zonal gradient statistics", ["term", "zone", *ZONAL_STATISTICS], rows)
 
 
 def magnitude_table(gradients: Figures) -> Table:
-    sizes = {
-        (term, layer): row for term, own in gradients.items() for layer, row in own["mean_magnitude"].items()
-    }
-    rows = [[*key, *(formatted(size, ".2e") for size in row.values())] for key, row in sizes.items()]
-    return Table(
-        "Mean size of the kernel gradients", ["term", "layer", *next(iter(sizes.values()), ())], rows
-    )
+    sizes = {term: summary["mean_magnitude"] for term, summary in gradients.items()}
+    rows = [(term, layer, row) for term, layers in sizes.items() for layer, row in layers.items()]
+    cells = [[term, layer, *(formatted(size, ".2e") for size in row.values())] for term, layer, row in rows]
+    return Table("Mean size of the kernel gradients", ["term", "layer", *rows[0][2]], cells)

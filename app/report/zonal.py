@@ -23,10 +23,9 @@ BINS = 40
 def drivers(zonal: Mapping[str, Any], titles: Mapping[str, str]) -> Iterator[str]:
     for term, zones in zonal.items():
         leader, row = max(zones.items(), key=lambda item: item[1]["mu"])
-        yield (
-            f"{titles.get(leader, leader)} drives the {term} loss: with {row['proportion']:.0%} of the "
-            f"points it has μ = {row['mu']:.2f} and supplies {row['share']:.0%} of the gradient."
-        )
+        part = f"has μ = {row['mu']:.2f} and supplies {row['share']:.0%} of the gradient"
+        name, points = titles.get(leader, leader), f"{row['proportion']:.0%} of the points"
+        yield f"{name} drives the {term} loss: with {points} it {part}."
 
 
 def conflicts(gradients: Mapping[str, Any], titles: Mapping[str, str]) -> list[str]:
@@ -46,15 +45,9 @@ def vanishing(gradients: Mapping[str, Any]) -> Iterator[str]:
         for network in (layer.removesuffix("_first") for layer in sizes if layer.endswith("_first")):
             first, last = sizes[f"{network}_first"], sizes[f"{network}_last"]
             faint = min(first, last) <= VANISHING * max(first, last)
-            outcome = (
-                f"it vanishes in the {'first' if first < last else 'last'}"
-                if faint
-                else "it vanishes in neither"
-            )
-            yield (
-                f"The mean {term} gradient is {first:.1e} in the first layer of “{network}” "
-                f"and {last:.1e} in the last: {outcome}."
-            )
+            where = ("the first" if first < last else "the last") if faint else "neither"
+            ends = f"{first:.1e} in the first layer of “{network}” and {last:.1e} in the last"
+            yield f"The mean {term} gradient is {ends}: it vanishes in {where}."
 
 
 def training_curves(history: pd.DataFrame) -> Figure:
@@ -62,9 +55,7 @@ def training_curves(history: pd.DataFrame) -> Figure:
     losses, weights = figure.subplots(1, 2, width_ratios=(3, 2))
     for term in (tag.removeprefix("loss_weight/") for tag in history if tag.startswith("loss_weight/")):
         losses.plot(history["step"], history[f"loss/{term}"], label=term, linewidth=1)
-        weights.plot(
-            history["step"], history[f"loss_weight/{term}"].where(lambda weight: weight > 0), linewidth=1
-        )
+        weights.plot(history["step"], history[f"loss_weight/{term}"].replace(0, np.nan), linewidth=1)
     losses.set(xlabel="step", title="Mean squared residual", yscale="log")
     weights.set(xlabel="step", title="Weight in the loss", yscale="log")
     figure.legend(loc="outside right center")
@@ -73,10 +64,8 @@ def training_curves(history: pd.DataFrame) -> Figure:
 
 def zone_drivers(zonal: Mapping[str, Any], history: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
     figure = new_figure(10, 2.6 * len(zonal))
-    names = ZONAL_STATISTICS
-    for (term, zones), (bars, course) in zip(
-        zonal.items(), figure.subplots(len(zonal), 2, squeeze=False), strict=True
-    ):
+    names, panels = ZONAL_STATISTICS, figure.subplots(len(zonal), 2, squeeze=False)
+    for (term, zones), (bars, course) in zip(zonal.items(), panels, strict=True):
         width = 0.8 / len(zones)
         for index, (zone, row) in enumerate(zones.items()):
             places = np.arange(len(names)) + (index - (len(zones) - 1) / 2) * width
@@ -110,7 +99,7 @@ def gradient_figures(samples: Mapping[str, Array], titles: Mapping[str, str]) ->
 
 
 def distributions(panels: Panels) -> Figure:
-    """Over the logarithm of the magnitude, since zones and terms differ by orders of it."""
+    """The axis is the logarithm of the magnitude, since zones and terms differ by orders of it."""
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)
     figure = new_figure(10, 2.7 * rows)

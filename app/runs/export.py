@@ -11,6 +11,8 @@ from ..files import replacing
 from ..models import Predictor
 from ..runtime import computing, keras, tf
 
+DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, TypeError, LookupError, OSError, RuntimeError)
+
 
 def write_keras(predictor: Predictor, path: Path) -> None:
     if not all(np.isfinite(weight.numpy()).all() for weight in predictor.weights):
@@ -62,15 +64,7 @@ def load_keras(path: Path, remedy: str = "") -> Predictor:
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
         if not isinstance(model, Predictor):
             raise ValueError(f"it holds a {type(model).__name__}")
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        TypeError,
-        LookupError,
-        OSError,
-        RuntimeError,
-    ) as error:
+    except DAMAGE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} is damaged or not a Wakelens model: {cause}{remedy}") from None
     return model

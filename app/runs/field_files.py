@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Mapping
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import netCDF4
 import numpy as np
@@ -39,36 +39,29 @@ def write_fields(series: FieldSeries, netcdf: Path, vtk: Path) -> None:
 
 
 def _write_vtr(path: Path, axes: dict[str, Array], frame: Mapping[str, Array]) -> None:
-    def add(parent: ElementTree.Element, name: str, values: Array) -> None:
+    def add(parent: Element, name: str, values: Array) -> None:
         raw = values.astype(values.dtype.newbyteorder("<")).tobytes()
-        kind, components = values.dtype.name.capitalize(), str(values[0].size)
-        array = ElementTree.SubElement(
-            parent, "DataArray", type=kind, Name=name, format="binary", NumberOfComponents=components
-        )
+        layout = {"type": values.dtype.name.capitalize(), "NumberOfComponents": str(values[0].size)}
+        array = SubElement(parent, "DataArray", layout, Name=name, format="binary")
         array.text = base64.b64encode(len(raw).to_bytes(4, "little") + raw).decode()
 
     axes = axes | {"z": axes.get("z", np.zeros(1))}
     extent = " ".join(f"0 {len(values) - 1}" for values in axes.values())
-    root = ElementTree.Element("VTKFile", type="RectilinearGrid", version="0.1", byte_order="LittleEndian")
-    piece = ElementTree.SubElement(
-        ElementTree.SubElement(root, "RectilinearGrid", WholeExtent=extent), "Piece", Extent=extent
-    )
-    data, coordinates = (
-        ElementTree.SubElement(piece, "PointData"),
-        ElementTree.SubElement(piece, "Coordinates"),
-    )
+    root = Element("VTKFile", type="RectilinearGrid", version="0.1", byte_order="LittleEndian")
+    piece = SubElement(SubElement(root, "RectilinearGrid", WholeExtent=extent), "Piece", Extent=extent)
+    data, coordinates = SubElement(piece, "PointData"), SubElement(piece, "Coordinates")
     add(data, "velocity", np.column_stack([frame["u"], frame["v"], np.zeros_like(frame["u"])]))
     for name in frame:
         if name not in ("u", "v"):
             add(data, name, frame[name])
     for name, values in axes.items():
         add(coordinates, name, values)
-    ElementTree.ElementTree(root).write(path)
+    ElementTree(root).write(path)
 
 
 def _write_pvd(path: Path, times: Array) -> None:
-    root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
-    collection = ElementTree.SubElement(root, "Collection")
+    root = Element("VTKFile", type="Collection", version="0.1")
+    collection = SubElement(root, "Collection")
     for index, time in enumerate(times.tolist()):
-        ElementTree.SubElement(collection, "DataSet", timestep=repr(time), file=f"frame-{index:05d}.vtr")
-    ElementTree.ElementTree(root).write(path)
+        SubElement(collection, "DataSet", timestep=repr(time), file=f"frame-{index:05d}.vtr")
+    ElementTree(root).write(path)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -26,7 +26,7 @@ def refuse_occupied(out: Path | None) -> None:
 
 
 def new_folder(out: Path | None, label: str, home: Path = Path("runs")) -> Path:
-    """Make `out`, or a new folder under `home`. A folder that holds anything is refused."""
+    """Makes `out`, or a new folder under `home`. A folder that holds anything is refused."""
     refuse_occupied(out)
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
@@ -34,11 +34,9 @@ def new_folder(out: Path | None, label: str, home: Path = Path("runs")) -> Path:
     stem = f"{label}-{datetime.now():%Y%m%d-%H%M%S}"
     for attempt in count(1):
         path = home / (stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
+        with suppress(FileExistsError):
             path.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        break
+            break
     return path
 
 
@@ -86,17 +84,14 @@ class RunFolder:
 
     def require_model(self) -> None:
         if not self.model.exists():
-            raise InputError(
-                f"{self.path} has no trained model: `resume {self.path}` finishes the run, "
-                "or rebuilds a lost model from the last checkpoint"
-            )
+            remedy = "finishes the run, or rebuilds a lost model from the last checkpoint"
+            raise InputError(f"{self.path} has no trained model: `resume {self.path}` {remedy}")
 
     def save(self, results: Results) -> None:
         """The arrays come last, in their order, since the presence of one may mark a stage as done."""
         if results.settings:
-            write_text(
-                self.config, tomli_w.dumps(results.settings.model_dump(mode="json", exclude_none=True))
-            )
+            table = results.settings.model_dump(mode="json", exclude_none=True)
+            write_text(self.config, tomli_w.dumps(table))
         if results.metrics:
             write_json(self.metrics, self.read_metrics() | results.metrics)
         if results.history is not None:
@@ -125,20 +120,26 @@ class RunFolder:
 
         return pd.read_csv(self.path / f"{name}.csv")
 
+    def last_checkpoint(self) -> dict[str, Array]:
+        """The state at the end of training, which is empty if it was never saved or is damaged."""
+        steps = self.settings_table()["training"]["steps"]
+        with suppress(InputError, FileNotFoundError):
+            return read_arrays(self.checkpoints / f"step-{steps:010d}.npz")
+        return {}
+
     def open_fields(self) -> Any:
         import xarray as xr
 
         return xr.open_dataset(self.fields, engine="netcdf4", decode_times=False, decode_timedelta=False)
 
     def check_inputs(self) -> None:
-        """Refuse to go on from files that are no longer those that the run began with."""
+        """Refuses to go on from files that are no longer those that the run began with."""
         for file in self.record.inputs:
             if not Path(file.path).is_file():
                 log.warning(f"{file.path} is gone; going on from what the run folder holds.")
             elif sha256(Path(file.path)) != file.sha256:
-                raise InputError(
-                    f"{file.path} has changed since this run began: restore it, or start a new run"
-                )
+                remedy = "restore it, or start a new run"
+                raise InputError(f"{file.path} has changed since this run began: {remedy}")
 
     @contextmanager
     def locked(self, patience: float = 0) -> Iterator[None]:
@@ -146,19 +147,21 @@ class RunFolder:
 
         The system frees the lock when its holder dies, so a killed run never blocks its own resumption.
         """
-        lock = FileLock(self.path.resolve() / ".lock", is_singleton=True)
         try:
-            lock.acquire(timeout=patience)
+            held = FileLock(self.path.resolve() / ".lock", is_singleton=True).acquire(timeout=patience)
         except Timeout:
-            raise WakelensError(
-                f"{self.path} is in use by another process; let it finish or stop it"
-            ) from None
-        try:
+            advice = "let it finish or stop it"
+            raise WakelensError(f"{self.path} is in use by another process; {advice}") from None
+        with held:
             yield
-        finally:
-            lock.release()
+
+    def holds_ticket(self, ticket: str) -> bool:
+        try:
+            return self.ticket.read_text(encoding="utf-8") == ticket
+        except OSError:
+            return False
 
     def discard_if_unused(self) -> None:
-        """Remove a folder that holds only its settings, so that the mended command can use the name again."""
+        """Removes a folder that holds only its settings, so that the mended command can use the name."""
         if {entry.name for entry in self.path.iterdir()} <= {self.config.name, ".lock"}:
             shutil.rmtree(self.path)

@@ -24,9 +24,7 @@ STOP_SECONDS = 120  # a job saves its state first, and may have to finish compil
 
 def job_command(folder: RunFolder) -> list[str]:
     home, package = Path(__file__).resolve().parents[2], __name__.partition(".")[0]
-    code = (
-        f"import sys; sys.path.append(sys.argv[1]); from {package}.cli.job import main; main(*sys.argv[2:])"
-    )
+    code = f"import sys; sys.path.append(sys.argv[1]); from {package} import cli; cli.run_job(*sys.argv[2:])"
     ticket = folder.ticket.read_text(encoding="utf-8")
     return [sys.executable, "-P", "-c", code, str(home), str(folder.path.resolve()), ticket]
 
@@ -65,18 +63,15 @@ def run_jobs(folders: Sequence[RunFolder], scheduler: str | None = None) -> None
             _run_on_cluster(waiting, scheduler, show)
         show()
     if failed := [folder for folder in waiting if not folder.finished]:
-        raise WakelensError(
-            f"{len(failed)} of {len(waiting)} jobs failed; {failed[0].path}: {_cause(failed[0])}"
-        )
+        first = f"{failed[0].path}: {_cause(failed[0])}"
+        raise WakelensError(f"{len(failed)} of {len(waiting)} jobs failed; {first}")
 
 
 def _fraction_done(folder: RunFolder) -> float:
     if folder.finished:
         return 1.0
-    saved = max(
-        (int(path.stem.removeprefix("step-")) for path in folder.checkpoints.glob("step-*.npz")), default=0
-    )
-    return 0.95 * saved / folder.settings_table()["training"]["steps"] if saved else 0.0
+    steps = [int(path.stem.removeprefix("step-")) for path in folder.checkpoints.glob("step-*.npz")]
+    return 0.95 * max(steps) / folder.settings_table()["training"]["steps"] if steps else 0.0
 
 
 def _cause(folder: RunFolder) -> str:
@@ -101,21 +96,17 @@ def _run_on_cluster(folders: Sequence[RunFolder], address: str, show: Callable[[
     try:
         from distributed import Client
     except ImportError:
-        raise WakelensError(
-            "--scheduler needs the `cluster` extra: pip install '.[cluster]' in a clone"
-        ) from None
+        remedy = "pip install '.[cluster]' in a clone"
+        raise WakelensError(f"--scheduler needs the `cluster` extra: {remedy}") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise WakelensError(f"--scheduler: cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        futures = [
-            client.submit(subprocess.check_call, job_command(f), pure=False, retries=1) for f in folders
-        ]
+        futures = client.map(subprocess.check_call, list(map(job_command, folders)), pure=False, retries=1)
         while not all(future.done() for future in futures):
             time.sleep(POLL_SECONDS)
             show()
         if any(future.cancelled() for future in futures):
-            raise WakelensError(
-                f"lost the scheduler at {address}; run this again to go on from the checkpoints"
-            )
+            remedy = "run this again to go on from the checkpoints"
+            raise WakelensError(f"lost the scheduler at {address}; {remedy}")

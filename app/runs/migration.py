@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Array
 from ..diagnostics.metrics import Metrics
 from ..errors import InputError, WakelensError
-from ..files import read_arrays, read_toml
+from ..files import read_toml
 from ..flow.preparation import resolved_settings
 from ..flow.task import FlowTask
 from ..pde.task import PdeTask
@@ -57,9 +57,8 @@ class OldFolder(RunFolder):
         if "verdict" in metrics:
             metrics["verdict"] = {"advice": None, "marks": {}} | metrics["verdict"]
         if "forces" in metrics:
-            metrics["forces"] = {"periods": 0, "unresolved": None, "control_volume_mean": {}} | metrics[
-                "forces"
-            ]
+            unstated: Any = {"periods": 0, "unresolved": None, "control_volume_mean": {}}
+            metrics["forces"] = unstated | metrics["forces"]
             metrics.setdefault("reference", read_toml(self.config)["reference"])
         return metrics
 
@@ -79,12 +78,8 @@ class OldFolder(RunFolder):
         training.model.step.assign(training.steps)
         training.prepare_points()
         frozen = freeze(training.model)
-        try:
-            last = read_arrays(max(self.checkpoints.glob("step-*.npz")))
-        except ValueError:
-            raise WakelensError(
-                f"{self.checkpoints} lacks the last checkpoint, which holds the points"
-            ) from None
+        if not (last := self.last_checkpoint()):
+            raise WakelensError(f"{self.checkpoints} lacks the last checkpoint, which holds the points")
         for name, term in self.read_metrics()["gradients"].items():
             # Checkpoints were keyed by position, but each variable of a term has a shape and type of its own.
             own = [values for key, values in last.items() if key.startswith(f"term.{name}.")]
@@ -103,15 +98,12 @@ class OldFolder(RunFolder):
 
 def upgraded(folder: RunFolder) -> RunFolder:
     """The folder in today's format, if it has still to be trained. Its old checkpoints are set aside."""
-    if not isinstance(folder, OldFolder) or folder.model.exists():
+    if not isinstance(folder, OldFolder) or folder.model.exists() or folder.finished:
         return folder
     if folder.checkpoints.exists():
         shutil.move(folder.checkpoints, folder.path / "earlier-checkpoints")
-    log.warning(
-        f"{folder.path} was begun by an earlier release, "
-        "so it trains again from its stored vectors under today's method."
-    )
-    folder.report.unlink(missing_ok=True)
+    method = "it trains again from its stored vectors under today's method"
+    log.warning(f"{folder.path} was begun by an earlier release, so {method}.")
     task = task_of(folder)
     settings = task.settings
     if isinstance(task, FlowTask) and folder.has("observations"):

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError, Interrupted
-from ..files import read_arrays, read_json
+from ..files import read_json
 from ..progress import log
-from ..training.settings import RunSettings
+from ..training.settings import FORMAT, RunSettings
 from ..training.task import Results, Task
 from .folder import RunFolder
 from .jobs import run_jobs
@@ -22,8 +22,6 @@ from .migration import open_folder, task_of, upgraded
 
 if TYPE_CHECKING:
     from ..models import Predictor
-
-JOINED_ARRAYS = ("gradients", "held-out")
 
 
 def start(
@@ -129,17 +127,15 @@ def _join(folder: RunFolder, windows: Sequence[RunFolder], spans: Any) -> tuple[
         joined["training"][total] = sum(part["training"][total] for part in metrics)
     for name, points in joined["points"].items():
         points["count"] = sum(part["points"].get(name, {}).get("count", 0) for part in metrics)
-    history = [
-        averaged(rows) for rows in zip(*(read_json(window.history) for window in windows), strict=True)
-    ]
+    histories = [read_json(window.history) for window in windows]
+    history = [averaged(rows) for rows in zip(*histories, strict=True)]
     results = Results(joined, {"drawn": windows[len(windows) // 2].arrays("drawn")}, history=history)
-    for name in JOINED_ARRAYS:
+    for name in ("gradients", "held-out"):
         if parts := [window.arrays(name) for window in windows if window.has(name)]:
             results.arrays[name] = concatenated(parts)
     for window in windows:
-        shutil.copytree(
-            window.tensorboard, folder.tensorboard / f"window-{window.path.name}", dirs_exist_ok=True
-        )
+        logs = folder.tensorboard / f"window-{window.path.name}"
+        shutil.copytree(window.tensorboard, logs, dirs_exist_ok=True)
     # Each window hands over to the next through all the time that they share.
     models: list[Any] = [load_model(window) for window in windows]
     return BlendedModel(models, np.column_stack([spans[1:, 0], spans[:-1, 1]])), [results]
@@ -150,11 +146,8 @@ def averaged(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], dict):
         keys = dict.fromkeys(key for part in parts for key in part)
         return {key: averaged([part[key] for part in parts if key in part]) for key in keys}
-    return (
-        parts[0]
-        if all(part == parts[0] or isinstance(part, str) for part in parts)
-        else float(np.mean(parts))
-    )
+    alike = all(part == parts[0] or isinstance(part, str) for part in parts)
+    return parts[0] if alike else float(np.mean(parts))
 
 
 def concatenated(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -170,12 +163,11 @@ def repair_models(run: RunFolder) -> bool:
     lacking = [folder for folder in _with_parts(run) if not _has_sound_model(folder)]
     if run.finished:
         for folder in lacking:
-            if folder.windows.exists() or _has_last_checkpoint(folder):
+            # Only today's checkpoints fit today's assembly.
+            if folder.windows.exists() or (folder.record.format == FORMAT and folder.last_checkpoint()):
                 log.info(f"Rebuilding {folder.model} without training.")
             else:
-                log.warning(
-                    f"{folder.path} has no last checkpoint to rebuild its model from, so it trains again."
-                )
+                log.warning(f"{folder.path} has no last checkpoint that rebuilds it, so it trains again.")
                 run.report.unlink(missing_ok=True)  # the results must be those of the new model
                 if folder.path.parent == run.windows:
                     run.model.unlink(missing_ok=True)
@@ -203,11 +195,3 @@ def _has_sound_model(folder: RunFolder) -> bool:
         write_saved_model(predictor, folder.saved_model)
         log.info(f"Rebuilt {folder.saved_model}, which was missing or damaged.")
     return True
-
-
-def _has_last_checkpoint(folder: RunFolder) -> bool:
-    try:
-        newest = read_arrays(max(folder.checkpoints.glob("step-*.npz")))
-    except ValueError:  # there is none, or it is damaged
-        return False
-    return type(folder) is RunFolder and newest["step"] == folder.settings_table()["training"]["steps"]

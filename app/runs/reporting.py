@@ -21,10 +21,10 @@ from .migration import open_folder, task_of
 from .pipeline import averaged, concatenated, load_model
 
 
+@figure_style()
 def _save(figures: Iterable[tuple[str, Figure]], folder: Path) -> None:
-    with figure_style():
-        for name, figure in figures:
-            save_figure(figure, folder, name)
+    for name, figure in figures:
+        save_figure(figure, folder, name)
 
 
 def _training_figures(folder: RunFolder, titles: dict[str, str]) -> Iterable[tuple[str, Figure]]:
@@ -38,33 +38,22 @@ def write_report(folder: RunFolder, task: Task) -> None:
     """Writes `figures/` and `report.html`. It needs no TensorFlow."""
     page, metrics, record, titles = task.page(), folder.read_metrics(), folder.record, task.zones.titles
     _save(chain(_training_figures(folder, titles), page.figures), folder.figures)
-    shown = without_folders(
-        {
-            "metrics": metrics,
-            "inputs": [file.model_dump() for file in record.inputs],
-            "settings": read_toml(folder.config),
-        },
-        [file.path for file in record.files],
-        [record.truth.path] if record.truth else [],
-    )
+    inputs = [file.model_dump() for file in record.inputs]
+    paths = [file.path for file in record.files], [record.truth.path] if record.truth else []
+    metrics, inputs, settings = without_folders([metrics, inputs, read_toml(folder.config)], *paths)
     training = metrics["training"]
+    duration = {f"to train {round(training['steps']):,} steps": f"{training['seconds']:.0f} s"}
+    shared = {"zonal": tables.zonal_table(metrics["zonal"], True), "points": tables.points_table(metrics)}
     write_page(
         "run.html",
         folder.report,
-        folder.figures,
         title=page.title,
-        name=folder.path.resolve().name,
-        metrics=shown["metrics"],
-        verdict=shown["metrics"]["verdict"],
-        inputs=shown["inputs"],
-        settings=tomli_w.dumps(shown["settings"]),
-        answers=page.answers
-        | {f"to train {round(training['steps']):,} steps": f"{training['seconds']:.0f} s"},
-        tables={
-            "zonal": tables.zonal_table(metrics["zonal"], True),
-            "points": tables.points_table(metrics),
-            **page.tables,
-        },
+        metrics=metrics,
+        verdict=metrics["verdict"],
+        inputs=inputs,
+        settings=tomli_w.dumps(settings),
+        answers=page.answers | duration,
+        tables={**shared, **page.tables},
         drivers=zonal.drivers(metrics["zonal"], titles),
         conflicts=zonal.conflicts(metrics["gradients"], titles),
         vanishing=zonal.vanishing(metrics["gradients"]),
@@ -95,10 +84,7 @@ def diagnose(
     metrics, target = averaged(summaries), new_folder(out, "diagnosis", folder.path / "diagnoses")
     write_json(target / "metrics.json", metrics | {"batches": batches})
     _save(zonal.gradient_figures(concatenated(samples), zones.titles), target)
-    return [
-        tables.zonal_table(metrics["zonal"], spread=True),
-        tables.magnitude_table(metrics["gradients"]),
-        *zonal.drivers(metrics["zonal"], zones.titles),
-        *zonal.conflicts(metrics["gradients"], zones.titles),
-        f"Statistics and figures: {target}",
-    ]
+    shown = tables.zonal_table(metrics["zonal"], spread=True), tables.magnitude_table(metrics["gradients"])
+    drivers = zonal.drivers(metrics["zonal"], zones.titles)
+    conflicts = zonal.conflicts(metrics["gradients"], zones.titles)
+    return [*shown, *drivers, *conflicts, f"Statistics and figures: {target}"]

@@ -50,9 +50,7 @@ class Verdict(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         headline, *rest = map(html.escape, repr(self).splitlines())
-        return f'<b style="color: {COLOURS[self.level]}">{headline}</b>' + "".join(
-            f"<br>{line}" for line in rest
-        )
+        return "<br>".join([f'<b style="color: {COLOURS[self.level]}">{headline}</b>', *rest])
 
 
 class Run:
@@ -113,13 +111,10 @@ class Run:
         if not self.task.space.clock and hasattr(points, "keys") and "t" not in points:
             points = {**points, "t": 0.0}
         rows = self.model.rows(points)
-        if not np.isfinite(rows).all():
-            raise InputError(
-                f"the points must be finite, but row {np.isfinite(rows).all(axis=1).argmin()} is not"
-            )
-        return pd.DataFrame(
-            self._predicted(rows), index=points.index if isinstance(points, pd.DataFrame) else None
-        )
+        if not (finite := np.isfinite(rows).all(axis=1)).all():
+            raise InputError(f"the points must be finite, but row {finite.argmin()} is not")
+        index = points.index if isinstance(points, pd.DataFrame) else None
+        return pd.DataFrame(self._predicted(rows), index=index)
 
     def _predicted(self, rows: Any) -> dict[str, Any]:
         coordinates = dict(zip(self.model.coordinates, np.ascontiguousarray(rows.T), strict=True))
@@ -127,7 +122,7 @@ class Run:
 
     def predict_file(self, source: Path, target: Path) -> int:
         """Streams the prediction for each row of the table `source` into `target`, and counts the rows."""
-        import pyarrow.csv
+        from pyarrow import csv, table
 
         self.folder.require_model()
         if not source.is_file():
@@ -136,22 +131,16 @@ class Run:
         receipt, count = target.with_name(f".{target.name}.sha256"), 0
         if target.is_dir() or (target.exists() and target.samefile(source)):
             raise InputError(f"--out {target} is a folder or the input itself; name another file")
-        if (
-            target.exists()
-            and target.stat().st_size
-            and not (receipt.is_file() and receipt.read_bytes() == sha256(target).encode())
-        ):
-            raise InputError(
-                f"--out {target} exists and is not predict's own unchanged output; delete it or name another"
-            )
+        filled = target.exists() and target.stat().st_size
+        if filled and not (receipt.is_file() and receipt.read_bytes() == sha256(target).encode()):
+            advice = "delete it or name another"
+            raise InputError(f"--out {target} exists and is not predict's own unchanged output; {advice}")
         with replacing(target) as partial, partial.open("wb") as file:
             for rows in read_points(source, self.model.coordinates, self.task.si_units):
                 columns = self._predicted(rows)
                 if not file.tell():
                     file.write(f"{','.join(columns)}\n".encode())
-                pyarrow.csv.write_csv(
-                    pyarrow.table(columns), file, pyarrow.csv.WriteOptions(include_header=False)
-                )
+                csv.write_csv(table(columns), file, csv.WriteOptions(include_header=False))
                 count += len(rows)
         write_text(receipt, sha256(target))
         return count
@@ -186,8 +175,6 @@ class Run:
         return f"Run in {self.path}\n{self.verdict if 'verdict' in self.metrics else 'It is not finished.'}"
 
     def _repr_html_(self) -> str | None:
-        return (
-            f"Run in {html.escape(str(self.path))}<br>{self.verdict._repr_html_()}"
-            if "verdict" in self.metrics
-            else None
-        )
+        if "verdict" not in self.metrics:
+            return None
+        return f"Run in {html.escape(str(self.path))}<br>{self.verdict._repr_html_()}"

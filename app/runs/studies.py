@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import pandas as pd
+from matplotlib.figure import Figure
 from pydantic import Field
 
 from ..errors import InputError
-from ..files import read_toml
+from ..files import read_toml, write_text
 from ..flow.cases import case_request, reconstruct_request
 from ..pde.settings import solve_request
-from ..report.comparison import write_comparison
-from ..report.tables import Table
+from ..report.page import write_page
+from ..report.style import figure_style, new_figure, save_figure
+from ..report.tables import ZONAL_STATISTICS, Table
 from ..schema import Settings, merged, nested
 from ..training.settings import RunSettings
 from ..training.task import Results
@@ -24,6 +26,21 @@ from .folder import RunFolder
 from .jobs import run_jobs
 
 MOST_RUNS = 2000
+Show = Callable[[Table, Path], None]
+Keys = tuple[str, ...]  # the parts of a dotted name
+HEADLINES = {
+    "accuracy.rRMSE.p": "p %",
+    "accuracy.arRMSE": "arRMSE %",
+    "accuracy.aMAE": "aMAE",
+    "accuracy.rRMSE.u": "u %",
+    "accuracy.rRMSE.v": "v %",
+    "accuracy.relative_l2": "relative L2",
+    "accuracy.relative_l2_squared": "its square",
+    "evidence.residual": "residual",
+    "training.seconds": "training s",
+}
+PLOTTED = ("p %", "arRMSE %", "relative L2", "residual", "training s")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Study(Settings):
@@ -54,16 +71,13 @@ class PlannedRun(NamedTuple):
     @property
     def name(self) -> str:
         """Ends in a digest of the settings and inputs, so that an edited study never reuses a stale run."""
-        described = self.settings.model_dump_json(
-            exclude={"run": {"files": {"__all__": {"path"}}, "truth": {"path"}}}
-        )
+        paths: Any = {"run": {"files": {"__all__": {"path"}}, "truth": {"path"}}}
+        described = self.settings.model_dump_json(exclude=paths)
         words = re.sub(r"[^A-Za-z0-9.]+", "-", self.group).strip("-.")[:60]
         return f"{words or 'run'}-seed{self.seed}-{hashlib.sha256(described.encode()).hexdigest()[:8]}"
 
 
-def _axes(
-    grid: Mapping[str, Any], above: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+def _axes(grid: Mapping[str, Any], above: Keys = ()) -> Iterator[tuple[Keys, list[Any]]]:
     for key, values in grid.items():
         keys = (*above, *key.split("."))
         if isinstance(values, dict):
@@ -113,9 +127,7 @@ def plan_study(path: Path) -> tuple[Study, list[PlannedRun]]:
     return study, list({run.name: run for run in runs}.values())
 
 
-def run_study(
-    path: Path, out: Path | None, scheduler: str | None, show: Callable[[Table, Path], None]
-) -> None:
+def run_study(path: Path, out: Path | None, scheduler: str | None, show: Show) -> None:
     """`show` is given the headline table and the page, also after a failure."""
     study, runs = plan_study(path)
     home = out or Path("runs", path.stem)
@@ -139,11 +151,11 @@ def run_study(
                 if folder.finished
             ]
             if rows:
-                show(write_comparison(study.title, pd.DataFrame(rows), len(runs), home), home / "study.html")
+                show(_write_comparison(study.title, pd.DataFrame(rows), len(runs), home), home / "study.html")
 
 
 def _figures(metrics: Mapping[str, Any]) -> dict[str, Any]:
-    """One row of the comparison."""
+    """The figures of a run that make its row of the comparison."""
     wanted = {
         "accuracy": metrics.get("accuracy", {}),
         "evidence": {name: metrics.get("evidence", {}).get(name) for name in ("misfit", "residual")},
@@ -155,3 +167,53 @@ def _figures(metrics: Mapping[str, Any]) -> dict[str, Any]:
     }
     row = pd.json_normalize(wanted).iloc[0].dropna().to_dict()
     return row | ({"verdict": metrics["verdict"]["level"]} if "verdict" in metrics else {})
+
+
+@figure_style()
+def _write_comparison(title: str, runs: pd.DataFrame, planned: int, folder: Path) -> Table:
+    """Writes `study.csv` and `study.html`, and gives the headline figures."""
+    # An apostrophe keeps a spreadsheet from reading a label as a formula.
+    labels = runs["group"].map(lambda label: f"'{label}" if label.startswith(FORMULA_STARTS) else label)
+    write_text(folder / "study.csv", runs.assign(group=labels).to_csv(index=False, lineterminator="\n"))
+    save_figure(_spread_figure(runs), folder / "figures", "comparison")
+    headline = _summary("Mean and standard deviation over seeds", runs, HEADLINES)
+    zonal = []
+    for term in dict.fromkeys(column.split(".")[1] for column in runs if column.startswith("zonal.")):
+        for name in ZONAL_STATISTICS:
+            columns = runs.filter(regex=rf"^zonal\.{term}\.[^.]+\.{name}$")
+            zones = {column: column.split(".")[2] for column in columns}
+            zonal.append(_summary(f"{term} loss: {name}", runs, zones))
+    content = {"headline": headline, "zonal": zonal, "runs": runs.to_dict("records"), "planned": planned}
+    write_page("study.html", folder / "study.html", title=title, **content)
+    return headline
+
+
+def _summary(title: str, runs: pd.DataFrame, labels: Mapping[str, str]) -> Table:
+    def cell(values: pd.Series) -> str:
+        spread = f" +- {values.std():.2g}" if values.count() > 1 else ""
+        return f"{values.mean():.3g}{spread}" if values.count() else "n/a"
+
+    columns = [column for column in labels if column in runs]
+    rows = [
+        [str(group), str(len(own)), *(cell(own[column]) for column in columns)]
+        for group, own in runs.groupby("group", sort=False)
+    ]
+    return Table(title, ["", "seeds", *(labels[column] for column in columns)], rows)
+
+
+def _spread_figure(runs: pd.DataFrame) -> Figure:
+    columns = [column for column, label in HEADLINES.items() if label in PLOTTED and column in runs]
+    places, groups = pd.factorize(runs["group"])
+    figure = new_figure(10, 1.2 + 0.35 * len(groups))
+    panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+    for axes, column in zip(panels, columns, strict=True):
+        axes.plot(runs[column], places, "o", color="C1", alpha=0.55, clip_on=False)
+        axes.plot(runs[column].groupby(places).mean(), range(len(groups)), "k|", markersize=16)
+        axes.set_title(HEADLINES[column])
+        if runs[column].max() > 20 * runs[column].min() > 0:
+            axes.set_xscale("log")
+        else:
+            axes.set_xlim(left=0)
+    panels[0].set_yticks(range(len(groups)), groups, parse_math=False)
+    panels[0].set_ylim(len(groups) - 0.5, -0.5)
+    return figure

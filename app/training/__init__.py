@@ -1,1 +1,1 @@
-"""What any task needs in order to be trained: settings, the assembly, the trainer and checkpoints."""
+"""What any task needs in order to be trained: settings, the assembly and the trainer."""

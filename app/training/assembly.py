@@ -51,9 +51,8 @@ def assemble(task: Task) -> Training:
         adaptive = term.role == "equation" and settings.sampler.adaptive
         balanced = term.zonal and plan.zonal_balance
         spare = settings.sampler.spare_rows(settings.steps) if adaptive else 0
-        points = (BalancedPointSet if balanced else PointSet)(
-            term.points, task.zones, term.known, term.batch, spare, adaptive, dtype=plan.predictor.dtype
-        )
+        kind, dtype = BalancedPointSet if balanced else PointSet, plan.predictor.dtype
+        points = kind(term.points, task.zones, term.known, term.batch, spare, adaptive, dtype=dtype)
         terms.append(_loss_term(term, points, plan, terms))
         if term.role == "equation":
             count = term.reference_count or len(term.points)
@@ -62,8 +61,8 @@ def assemble(task: Task) -> Training:
             callbacks.append(ZonalBalance(term.name, settings.zonal_interval))
     batches = [term.batch or 1 for term in plan.terms]
     blocks = block_count(batches, max(term.batch or 1 for term in plan.terms if term.role == "equation"))
-    kind = LeastSquaresPINN if plan.least_squares else PINN
-    model = kind(plan.predictor, terms, settings.seed, settings.zonal_interval, blocks)
+    rule = LeastSquaresPINN if plan.least_squares else PINN
+    model = rule(plan.predictor, terms, settings.seed, settings.zonal_interval, blocks)
     return Training(model, plan, callbacks, settings.steps)
 
 

@@ -7,7 +7,7 @@ from app.pde.settings import solve_request
 from app.runs.folder import RunFolder
 from app.runs.migration import task_of
 from app.training.assembly import assemble
-from app.training.checkpoints import named_variables
+from app.training.trainer import named_variables
 from tests.support import write_vortex
 
 
