@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -34,17 +35,11 @@ def printable(text: str) -> str:
 
 def waived(findings: Iterable[Finding], names: Collection[str]) -> tuple[Finding, ...]:
     """The refusals that the user has waived become warnings."""
-    return tuple(
-        replace(finding, level="warning", waived=True)
-        if finding.level == "refused" and finding.name in names
-        else finding
-        for finding in findings
-    )
+    waive = partial(replace, level="warning", waived=True)
+    return tuple(waive(each) if each.level == "refused" and each.name in names else each for each in findings)
 
 
 def raise_if_refused(findings: Iterable[Finding], sources: Sequence[Path]) -> None:
     if causes := [finding.message for finding in findings if finding.level == "refused"]:
-        files = (
-            f"{sources[0]} and {len(sources) - 1} more" if len(sources) > 1 else "".join(map(str, sources))
-        )
+        files = "".join(map(str, sources[:1])) + (f" and {len(sources) - 1} more" if sources[1:] else "")
         raise InputError(printable(f"{files or 'data'}: {' '.join(causes)}"))

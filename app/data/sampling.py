@@ -90,9 +90,8 @@ class Sampling(ABC):
             if grid := self.grid_of(positions):
                 gradients[rows] = grid.slopes(velocity)
             if (unknown := np.isnan(gradients[rows, 0].sum(axis=1))).any():
-                gradients[rows][unknown] = LocalFit(positions, velocity).slopes(positions[unknown])[
-                    ..., :axes
-                ]
+                slopes = LocalFit(positions, velocity).slopes(positions[unknown])
+                gradients[rows][unknown] = slopes[..., :axes]
         return gradients
 
     def noise(self, names: Iterable[str] | None = None) -> float:
@@ -218,9 +217,8 @@ class Tracks(Sampling):
         return np.column_stack([places_of(points), (times_of(points) - self.data.times[0]) * self.data.speed])
 
     def interpolate(self, points: Array) -> Array:
-        return interpolate_linearly(
-            self.positions(self.data.points), self.data.velocity, self.positions(points)
-        )
+        known = self.positions(self.data.points)
+        return interpolate_linearly(known, self.data.velocity, self.positions(points))
 
     def cycle_time(self, fluctuation: float) -> float:
         return math.inf

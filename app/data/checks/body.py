@@ -52,25 +52,19 @@ def check_body(observations: Observations, body: Wall, number: int, outliers: Ar
     distance = body.signed_distance(times_of(near.points), near.places)
     if close.any() and np.mean(distance < 0) * close.mean() > 0.9:
         return verdict("refused", "covers nearly all of the data")
-    gap = (
-        float(np.sort(distance)[len(distance) // 2000]) if len(distance) else float(from_pivot.min() - reach)
-    )
+    gap = float(np.sort(distance)[len(distance) // 2000] if len(distance) else from_pivot.min() - reach)
     centre = (outlines.min(axis=1) + outlines.max(axis=1)) / 2
     in_view = ((centre > xy.min(axis=0)) & (centre < xy.max(axis=0))).all(axis=1).any()
     if gap > (0.3 * length + spacing if in_view else length):
         return verdict("refused", f"has no vector within {gap / length:.2g} of its lengths", gap / length)
 
-    leak, through, beyond_mask = _flow_through(body, near, distance, spacing)
-    level, statement, value = max(
+    leak, through, beyond = _flow_through(body, near, distance, spacing)
+    evidence = [
         (grade(leak, *LEAK), f"has flow crossing its wall at {leak:.0%} of the surrounding speed", leak),
         (grade(through, *THROUGH), f"has flow at full speed through {through:.0%} of its area", through),
-        (
-            grade(beyond_mask, *BEYOND_MASK),
-            f"has {beyond_mask:.0%} of its area outside the data's mask",
-            beyond_mask,
-        ),
-        key=lambda evidence: LEVELS.index(evidence[0]),
-    )
+        (grade(beyond, *BEYOND_MASK), f"has {beyond:.0%} of its area outside the data's mask", beyond),
+    ]
+    level, statement, value = max(evidence, key=lambda piece: LEVELS.index(piece[0]))
     if level != "ok":
         return verdict(level, statement, value)
     if gap > max(spacing, 0.04 * length) or not in_view:
@@ -87,10 +81,8 @@ def _flow_through(
     """The speed across the wall, and the shares of the body's area that hold undisturbed flow and,
     if the rest is masked, any flow. The speed is NaN where too few vectors lie beside the wall."""
     length, surface = body.length, body.surface(near.points[:1, 0].sum())
-    perimeter, area = (
-        surface.areas.sum(),
-        surface.areas @ np.sum(surface.places * surface.normals, axis=1) / 2,
-    )
+    perimeter = surface.areas.sum()
+    area = surface.areas @ np.sum(surface.places * surface.normals, axis=1) / 2
     t, xy = times_of(near.points), near.places
     relative = near.velocity - body.velocity(t, xy)
     slip = norm(relative)

@@ -70,7 +70,5 @@ def check_zeros(observations: Observations, inside: Array) -> list[Finding]:
     share = float(np.mean(~observations.velocity.any(axis=1) & ~inside))
     if share <= MANY_ZEROS:
         return []
-    message = (
-        f"{share:.0%} of the vectors are exactly zero; if they are a mask, set data.zeros_invalid = true."
-    )
-    return [Finding("zeros", "warning", message, share)]
+    remedy = "if they are a mask, set data.zeros_invalid = true"
+    return [Finding("zeros", "warning", f"{share:.0%} of the vectors are exactly zero; {remedy}.", share)]

@@ -40,9 +40,8 @@ class Rasters:
         grid = observations.sampling.grid
         steps = np.array(grid.steps) if grid else np.full(2, observations.spacing)
         if observations.sampling.pooled:
-            steps[:] = (
-                typical_spacing(observations.sampling.positions(observations.points[:POOLED_VECTORS])) / 2
-            )
+            pool = observations.sampling.positions(observations.points[:POOLED_VECTORS])
+            steps[:] = typical_spacing(pool) / 2
         most = MOST_GRIDDED_CELLS if grid else MOST_SCATTERED_CELLS
         counts = np.clip((high - low) / np.maximum(steps, (high - low) / most), 2, None)
         counts = np.maximum(np.round(counts / np.ceil(np.sqrt(counts.prod() / most))), 2).astype(int)
@@ -55,9 +54,8 @@ class Rasters:
         times = self.observations.times
         if self.observations.sampling.pooled:
             step = min(stride * self.cell / self.observations.speed, (times[-1] - times[0]) / 4)
-            middles = np.clip(
-                times[self.observations.spread_frames(RUNS)], times[0] + 2 * step, times[-1] - 2 * step
-            )
+            spread = times[self.observations.spread_frames(RUNS)]
+            middles = spread.clip(times[0] + 2 * step, times[-1] - 2 * step)
             return [[self.at(t + shift * step) for shift in (-1, 0, 1)] for t in np.unique(middles)]
         last_start = max(len(times) - 1 - 2 * stride, 0)
         starts = np.unique(np.clip(self.observations.spread_frames(RUNS) - stride, 0, last_start))
@@ -80,9 +78,8 @@ class Rasters:
         """The image, or its derivative of these orders, is smoothed by a Gaussian of `width` cells."""
         from scipy.ndimage import gaussian_filter
 
-        smooth = gaussian_filter(
-            image, width / self.aspect, (y, x), mode="nearest", truncate=5, axes=(-2, -1)
-        )
+        widths = width / self.aspect
+        smooth = gaussian_filter(image, widths, (y, x), mode="nearest", truncate=5, axes=(-2, -1))
         return smooth / (self.aspect[0] ** y * self.aspect[1] ** x)
 
     def filtered_noise(self, width: float) -> float:

@@ -42,12 +42,10 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool
 
     next_frame = change([pair for run in runs for pair in pairwise(run)])
     if np.isnan(next_frame):
-        return Finding(
-            NAME, "untested", "Frames were not compared: their vectors are too few or do not overlap."
-        )
-    variation = np.mean(
-        [smooth[frame][:, known[frame]].var(axis=1).mean() for frame in smooth if known[frame].any()]
-    )
+        message = "Frames were not compared: their vectors are too few or do not overlap."
+        return Finding(NAME, "untested", message)
+    seen = [frame for frame in smooth if known[frame].any()]
+    variation = np.mean([smooth[frame][:, known[frame]].var(axis=1).mean() for frame in seen])
     any_frame = change(list(combinations(smooth, 2)))
     negligible = max(OF_VARIATION**2 * variation, OF_SPEED**2) + min(rasters.filtered_noise(WIDTH), 0.1) ** 2
     if steady:
@@ -56,10 +54,8 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool
         fix = "; data.steady leaves out the stresses of these fluctuations" * (level == "warning")
         return Finding(NAME, level, f"Frames differ by {share:.1%} of the typical speed{fix}.", share)
     if any_frame == 0:
-        message = (
-            "The frames are identical; if the flow is steady set data.steady = true, else check the export."
-        )
-        return Finding(NAME, "warning", message, 1.0)
+        remedy = "if the flow is steady set data.steady = true, else check the export"
+        return Finding(NAME, "warning", f"The frames are identical; {remedy}.", 1.0)
     if next_frame <= negligible:
         share = float(np.sqrt(next_frame))
         return Finding(NAME, "ok", f"Successive frames differ by {share:.1%} of the typical speed.")
@@ -70,9 +66,8 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool
     level = by_pattern = grade(-correlation, *(-limit for limit in PATTERN_LIMITS))
     if not np.isnan(two_frames):
         # The second form is exact for a sinusoid, however little of its period the record holds.
-        correlation = float(
-            np.clip(max(1 - next_frame / any_frame, two_frames / (2 * next_frame) - 1), -1, 1)
-        )
+        larger = max(1 - next_frame / any_frame, two_frames / (2 * next_frame) - 1)
+        correlation = float(np.clip(larger, -1, 1))
         level = grade(-correlation, *(-limit for limit in LIMITS))
         if level == "refused" and by_pattern != "refused" and len(smooth) < FEWEST_TO_REFUSE:
             level = "warning"
@@ -82,6 +77,5 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall], steady: bool
         "refused": "; they are too far apart to show acceleration, so record faster, "
         "or set data.steady = true for the mean flow",
     }
-    return Finding(
-        NAME, level, f"Successive frames correlate by {correlation:.2f}{consequence[level]}.", correlation
-    )
+    message = f"Successive frames correlate by {correlation:.2f}{consequence[level]}."
+    return Finding(NAME, level, message, correlation)

@@ -54,10 +54,9 @@ def check_time_scale(rasters: Rasters, viscosity: float) -> list[Finding]:
         if finding.level != "ok" or stated <= TOO_VISCOUS * advection.most_viscosity:
             return [finding]
         excess = stated / advection.most_viscosity
-        message = (
-            f"The viscosity is at least {excess:.2g} times as large as the spreading of the vortices allows; "
-            "fluid.viscosity is kinematic, in the data's units (SI if the files state units)."
-        )
+        rule = "fluid.viscosity is kinematic, in the data's units (SI if the files state units)"
+        size = f"at least {excess:.2g} times as large as the spreading of the vortices allows"
+        message = f"The viscosity is {size}; {rule}."
         return [finding, Finding("viscosity", "warning", message, excess)]
     if stated and diffusion.factor > 0 and diffusion.explained > CONCLUSIVE:
         ratio = diffusion.factor / stated
@@ -102,10 +101,8 @@ def _regress(rasters: Rasters, runs: list[list[Raster]], width: float) -> tuple[
 
 
 def _slope(response: Array, regressor: Array) -> Fit:
-    product = float(response @ regressor)
-    return Fit(
-        product / (regressor @ regressor), product**2 / (regressor @ regressor) / (response @ response)
-    )
+    product, power = float(response @ regressor), regressor @ regressor
+    return Fit(product / power, product**2 / power / (response @ response))
 
 
 def _terms(rasters: Rasters, run: list[Raster], width: float) -> Array:

@@ -103,9 +103,8 @@ def _find_vector(quantity: Quantity, known: dict[int, str], found: dict[str, int
     ranked = []
     for indices in _name_sets(quantity, known):
         free = [index for index in indices if index not in found.values()]
-        members = {
-            role: [i for i in free if role_of(known[i]) == role] for role in roles if role not in found
-        }
+        unfound = [role for role in roles if role not in found]
+        members = {role: [i for i in free if role_of(known[i]) == role] for role in unfound}
         present = [members[role][0] for role in in_plane if members[role]]
         alone = len(present) < len(in_plane)
         if not any(members.values()) or (in_plane and not present):
@@ -141,9 +140,8 @@ def _name_sets(quantity: Quantity, known: dict[int, str]) -> list[list[int]]:
 
 def _rivals(roles: list[str], first: list[str], second: list[str]) -> InputError:
     one, other = (", ".join(f"'{label[:40]}'" for label in labels) for labels in (first, second))
-    return InputError(
-        f"both {one} and {other} could be {', '.join(roles)}; choose with data.columns.{roles[0]}"
-    )
+    remedy = f"choose with data.columns.{roles[0]}"
+    return InputError(f"both {one} and {other} could be {', '.join(roles)}; {remedy}")
 
 
 def _preference(label: str) -> tuple[bool, int]:

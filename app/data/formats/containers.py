@@ -40,9 +40,8 @@ def _npz_variable(archive: zipfile.ZipFile, member: str) -> Variable:
 
     def load() -> Array:
         if dtype.hasobject:
-            raise InputError(
-                f"'{name}' is pickled, which could run code and is never loaded; save plain arrays"
-            )
+            danger = "which could run code and is never loaded"
+            raise InputError(f"'{name}' is pickled, {danger}; save plain arrays")
         _require_numbers(name, dtype)
         if prod(shape) * dtype.itemsize > archive.getinfo(member).file_size:
             raise InputError(f"'{name}' is cut short: it declares the shape {shape}")
@@ -155,11 +154,8 @@ def _time_attribute(group_name: str, group: Any) -> dict[str, Variable]:
 
 def _frame_groups(groups: dict[str, dict[str, Variable]], settings: DataSettings) -> dict[str, float]:
     """The groups that are frames come in order, each with its number counted from the first."""
-    flows = [
-        group
-        for group, variables in groups.items()
-        if any(holds_velocity(PurePosixPath(name).name, settings) for name in variables)
-    ]
+    names = {group: [PurePosixPath(path).name for path in paths] for group, paths in groups.items()}
+    flows = [group for group in groups if any(holds_velocity(name, settings) for name in names[group])]
     if len(flows) < 2 or len({re.sub(r"\d+", "#", group) for group in flows}) > 1:
         return {}
     numbers = np.array([re.findall(r"\d+", group) for group in flows], float)
@@ -175,10 +171,8 @@ def _short_names(variables: dict[str, Variable], settings: DataSettings) -> dict
     named = [column for _, column in settings.columns]
     short = {path: PurePosixPath(path).name for path in variables}
     counts = Counter(short.values())
-    return {
-        path if counts[short[path]] > 1 or path in named else short[path]: variable
-        for path, variable in variables.items()
-    }
+    short |= {path: path for path in variables if counts[short[path]] > 1 or path in named}
+    return {short[path]: variable for path, variable in variables.items()}
 
 
 def read_memory(data: Any, settings: DataSettings, needed: Sequence[str]) -> list[Table]:

@@ -9,11 +9,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from .columns import NO_UNIT, UNIT, role_of, split_label
-from .opening import (
-    MAX_COLUMNS,
-    open_text,
-    require_within,
-)
+from .opening import MAX_COLUMNS, open_text, require_within
 
 DELIMITERS = ("\t", ";", ",", "|", None)
 HEAD_LINES = 200
@@ -65,9 +61,8 @@ def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
     delimiter = max(DELIMITERS, key=lambda delimiter: _plausibility(sample, delimiter))
     rows = [cells for line in sample if count_numbers(cells := split_cells(line, delimiter)) > 1]
     if not rows:
-        raise InputError(
-            "no rows of two or more numbers" + f" in the first {HEAD_LINES} lines" * (len(head) == HEAD_LINES)
-        )
+        where = f" in the first {HEAD_LINES} lines" if len(head) == HEAD_LINES else ""
+        raise InputError(f"no rows of two or more numbers{where}")
     width = Counter(map(len, rows)).most_common(1)[0][0]
     require_within(width, MAX_COLUMNS, "columns")
 
@@ -91,9 +86,8 @@ def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
             if header is not None or index > first_row + SAMPLE_LINES:
                 break
         else:
-            recognised = sum(
-                bool(role_of(label)) or split_label(label)[0] in names for label in labels_on(index)
-            )
+            labels = labels_on(index)
+            recognised = sum(bool(role_of(label)) or split_label(label)[0] in names for label in labels)
             if recognised > 1 and recognised >= known:
                 header, first_row, known = index, None, recognised
     if first_row is None:
@@ -108,12 +102,8 @@ def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
 
     labels = labels_on(header)
     first_cells = split_cells(head[first_row], delimiter)
-    if (
-        len(labels) == width - 1
-        and first_cells[-1]
-        and first_cells[0] in ("0", "1")
-        and head[header][0] == '"'
-    ):
+    numbered = first_cells[0] in ("0", "1") and first_cells[-1]
+    if numbered and len(labels) == width - 1 and head[header][0] == '"':
         labels = ["", *labels]  # R leaves the column of row names without a label
     familiar, unfamiliar = [], []
     for index in range(max(header - 1, 0), first_row):
@@ -130,7 +120,7 @@ def find_layout(head: list[str], names: Collection[str] = ()) -> Layout:
         elif len(cells) == len(labels) and _may_be_units(cells):
             unfamiliar.append(cells)
     for cells in familiar or unfamiliar:
-        labels = _with_units(labels, cells)
+        labels = with_units(labels, [cell.strip("[]()") for cell in cells])
     return Layout(delimiter, labels, len(labels), header, first_row)
 
 
@@ -165,13 +155,10 @@ def _may_be_units(cells: list[str]) -> bool:
     return any(map(UNIT.fullmatch, words)) or len(set(words)) < len(words)
 
 
-def _with_units(labels: list[str], cells: list[str]) -> list[str]:
-    """The labels take their units from a second header row."""
-    units = [cell.strip("[]()") for cell in cells] + [""] * len(labels)
-    return [
-        label if split_label(label)[1] or not unit else f"{label} [{unit}]"
-        for label, unit in zip(labels, units, strict=False)
-    ]
+def with_units(labels: list[str], units: list[str]) -> list[str]:
+    """The labels that state no unit take theirs from `units`, such as a second header row."""
+    pairs = zip(labels, units + [""] * len(labels), strict=False)
+    return [label if split_label(label)[1] or not unit else f"{label} [{unit}]" for label, unit in pairs]
 
 
 def split_cells(line: str, delimiter: str | None) -> list[str]:

@@ -30,10 +30,8 @@ COMPRESSED = 15  # the type of a data element that zlib has packed
 MAT = Dialect("MAT", length_unit=r"\[(\w+)\] respectively", velocity_unit=r"respectively \[([\w/]+)\]")
 PIVLAB = replace(MAT, name="PIVlab", y_down=True)
 # The validated field comes first, as PIVlab's window names it and then as its example script does.
-PIVLAB_VERSIONS = {
-    field: [field + ending for ending in ("_filtered", "_filt", "_original", "")]
-    for field in ("u", "v", "typevector")
-}
+PIVLAB_ENDINGS = ("_filtered", "_filt", "_original", "")
+PIVLAB_VERSIONS = {field: [field + ending for ending in PIVLAB_ENDINGS] for field in ("u", "v", "typevector")}
 
 
 def read_mat(path: Path, settings: DataSettings, needed: Sequence[str]) -> list[Table]:
@@ -155,12 +153,9 @@ def _validated(contents: Contents, settings: DataSettings) -> tuple[Contents, Da
     cells = _cells(contents.get(columns.get("u", "x"), []))
     analysed = [index for index, cell in enumerate(cells) if not _is_empty(cell)]
     if len(analysed) < len(cells):
-        contents = {
-            name: [content[index] for index in analysed]
-            if isinstance(content, list) and len(content) == len(cells)
-            else content
-            for name, content in contents.items()
-        }
+        for name, content in contents.items():
+            if isinstance(content, list) and len(content) == len(cells):
+                contents[name] = [content[index] for index in analysed]
         contents["frame"] = Variable.of(np.array(analysed) - min(analysed, default=0))
     return contents, settings.model_copy(update={"columns": settings.columns.model_copy(update=columns)})
 

@@ -12,17 +12,9 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
-from .columns import find_columns, split_label
-from .layout import (
-    to_number,
-)
-from .opening import (
-    MAX_COLUMNS,
-    MAX_FILES,
-    MAX_VECTORS,
-    open_text,
-    require_within,
-)
+from .columns import find_columns
+from .layout import to_number, with_units
+from .opening import MAX_COLUMNS, MAX_FILES, MAX_VECTORS, open_text, require_within
 from .table import Table, identify
 
 COMMENT = re.compile(r"^[ \t]*#.*", re.M)
@@ -62,10 +54,8 @@ class Zone:
         total = sum(counts[index] for index in own)
         # Only a mesh's connectivity may follow the values.
         if len(values) < total or (len(values) > total and not _is_mesh(parameters)):
-            raise InputError(
-                f"a zone of {prod(shape):,} points and {len(own)} variables needs {total:,} numbers but has "
-                f"{len(values):,}; the file is cut short or its header is wrong"
-            )
+            need = f"a zone of {prod(shape):,} points and {len(own)} variables needs {total:,} numbers"
+            raise InputError(f"{need} but has {len(values):,}; the file is cut short or its header is wrong")
         if any(len(column) != counts[index] for index, column in shared.items()):
             raise InputError("a zone shares variables with a zone of another size")
 
@@ -82,12 +72,10 @@ class Zone:
     def at_one_place(self, indices: dict[str, int]) -> dict[str, Array]:
         """The columns by role are all at the nodes, or at the cells' centres if one of them is."""
         columns = {role: self.columns[index] for role, index in indices.items() if index in self.columns}
-        if self.centred.isdisjoint(indices.values()):
-            return columns
-        return {
-            role: column if indices[role] in self.centred else self._cell_means(column)
-            for role, column in columns.items()
-        }
+        if not self.centred.isdisjoint(indices.values()):
+            at_nodes = [role for role in columns if indices[role] not in self.centred]
+            columns |= {role: self._cell_means(columns[role]) for role in at_nodes}
+        return columns
 
     def _cell_means(self, column: Array) -> Array:
         if not _is_mesh(self.parameters):
@@ -141,18 +129,15 @@ def _source(number: str | None, earlier: Sequence[Zone]) -> Zone:
 
 def _indices(spans: str, width: int) -> set[int]:
     """A list such as `1-2, 5` counts variables from 1."""
-    return {
-        index
-        for first, last in re.findall(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", spans)
-        for index in range(max(int(first) - 1, 0), min(int(last or first), width))
-    }
+    ends = re.findall(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?", spans)
+    ranges = (range(max(int(first) - 1, 0), min(int(last or first), width)) for first, last in ends)
+    return set().union(*ranges)
 
 
 def _packing_of(text: str, width: int) -> str:
     """The default was POINT in older Tecplot and is BLOCK now, so let the first line tell."""
-    return (
-        "POINT" if len(text[: 100 * width].partition("\n")[0].replace(",", " ").split()) == width else "BLOCK"
-    )
+    first_line = text[: 100 * width].partition("\n")[0]
+    return "POINT" if len(first_line.replace(",", " ").split()) == width else "BLOCK"
 
 
 def parse_numbers(text: str, most_repeats: int) -> Array:
@@ -186,9 +171,8 @@ def read_tecplot(path: Path, settings: DataSettings, needed: Sequence[str]) -> l
         records = list(_records(file.read()))
     header = records[0][0]
     dialect = identify(header, "Tecplot")
-    units = {
-        int(number) - 1: unit for heading, _ in records for number, unit in VARIABLE_UNIT.findall(heading)
-    }
+    stated = (pair for heading, _ in records for pair in VARIABLE_UNIT.findall(heading))
+    units = {int(number) - 1: unit for number, unit in stated}
 
     labels: list[str] = []
     zones: list[Zone] = []
@@ -234,10 +218,7 @@ def _records(text: str) -> Iterator[tuple[str, str]]:
 def _labels(listing: str, units: dict[int, str]) -> list[str]:
     labels = ["".join(forms) for forms in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,]+)""", listing)]
     require_within(len(labels), MAX_COLUMNS, "variables")
-    return [
-        f"{label} [{units[index]}]" if index in units and not split_label(label)[1] else label
-        for index, label in enumerate(labels)
-    ]
+    return with_units(labels, [units.get(index, "") for index in range(len(labels))])
 
 
 def _zone_headings(heading: str) -> list[dict[str, str]]:

@@ -24,11 +24,7 @@ from .layout import (
     to_number,
     ungrouped,
 )
-from .opening import (
-    MAX_VECTORS,
-    open_text,
-    require_within,
-)
+from .opening import MAX_VECTORS, open_text, require_within
 from .table import NUMBER, Dialect, Table, identify
 
 COMSOL_TIME = re.compile(rf"@.*\b(?:t|Time)=({NUMBER})")
@@ -165,25 +161,22 @@ def _parse_cells(
         if prose:
             raise InputError(prose)
         if any(cells[layout.width :]) or len(cells) < len(labels) - (labels[-1] == ""):
-            cause = (
-                "is the file cut short?" if len(cells) < layout.width else "are decimals written with commas?"
-            )
+            short = len(cells) < layout.width
+            cause = "is the file cut short?" if short else "are decimals written with commas?"
             raise InputError(f"line {number} has {len(cells)} cells, not {layout.width}; {cause}")
         for place, (index, value) in enumerate(zip(wanted, values, strict=True)):
             cell = cells[index] if index < len(cells) else ""
             if value is None and role_of(labels[index]) == "status":
                 values[place] = STATUS_WORDS.get(cell.lower(), 1.0)
             elif value is None or (finite and not isfinite(value)):
-                raise InputError(
-                    f"line {number}, column {labels[index]}: '{cell[:40]}' is not a finite number"
-                )
+                where = f"line {number}, column {labels[index]}"
+                raise InputError(f"{where}: '{cell[:40]}' is not a finite number")
             elif mark := re.search("[.,]", ungrouped(cell)):
                 marks.setdefault(mark[0], f"'{cell[:40]}' on line {number}")
         rows.append(values)
     if prose and not last:
         raise InputError(prose)
     if len(marks) > 1:
-        raise InputError(
-            f"{' and '.join(marks.values())} differ in decimal mark; use one, and no thousands separators"
-        )
+        examples = " and ".join(marks.values())
+        raise InputError(f"{examples} differ in decimal mark; use one, and no thousands separators")
     return np.array(rows, float).reshape(-1, len(wanted))

@@ -100,11 +100,8 @@ def _elapsed(times: np.ma.MaskedArray, unit: str) -> tuple[np.ma.MaskedArray, st
 def _without_meshgrids(variables: Mapping[str, Variable], settings: DataSettings) -> dict[str, Variable]:
     """After `X, Y = meshgrid(x, y)` the capitals are no rival to the axes."""
     named = {name for _, name in settings.columns}
-    meshes = [
-        name
-        for name in {"X", "Y", "Z"} & set(variables) - named
-        if name.lower() in variables and prod(variables[name].shape) > prod(variables[name.lower()].shape)
-    ]
+    doubled = (name for name in {"X", "Y", "Z"} & set(variables) - named if name.lower() in variables)
+    meshes = [name for name in doubled if prod(variables[name].shape) > prod(variables[name.lower()].shape)]
     return {name: variable for name, variable in variables.items() if name not in meshes}
 
 

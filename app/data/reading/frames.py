@@ -82,10 +82,9 @@ def _third_dimension(path: Path, columns: dict[str, Array]) -> list[Finding]:
     width, height = np.ptp(columns["x"]), np.ptp(columns["y"])
     depth = np.ptp(np.nan_to_num(columns["z"])) if "z" in columns else 0.0
     if depth > SHEET_THICKNESS * min(width, height):
-        message = (
-            f"{path} is not an x-y plane (z spans {depth:.3g}, x {width:.3g}, y {height:.3g}); export one "
-            "slice, and if it lies in another plane name its axes in data.columns."
-        )
+        spans = f"z spans {depth:.3g}, x {width:.3g}, y {height:.3g}"
+        remedy = "export one slice, and if it lies in another plane name its axes in data.columns"
+        message = f"{path} is not an x-y plane ({spans}); {remedy}."
         return [Finding("dimensions", "refused", message, float(depth))]
     if "w" in columns and (in_plane := np.hypot(columns["u"], columns["v"]).sum()):
         share = float(np.abs(np.nan_to_num(columns["w"], posinf=0, neginf=0)).sum() / in_plane)
@@ -99,9 +98,8 @@ def _screen(table: Table, settings: DataSettings) -> tuple[Array, dict[str, int]
     """A mask marks the valid rows, and the others are counted by their first cause."""
     columns = table.columns
     u, v = columns["u"], columns["v"]
-    finite = np.logical_and.reduce(
-        [np.isfinite(columns[role]) for role in (*"txyuv", "frame") if role in columns]
-    )
+    needed = [columns[role] for role in (*"txyuv", "frame") if role in columns]
+    finite = np.logical_and.reduce([np.isfinite(column) for column in needed])
     zero = (u == 0) & (v == 0)
     faults = {"flagged": _flagged(columns, settings, finite & ~zero), "not finite": ~finite}
     if table.dialect.zeros_invalid if settings.zeros_invalid is None else settings.zeros_invalid:
@@ -128,10 +126,9 @@ def _flagged(columns: dict[str, Array], settings: DataSettings, measured: Array)
     for role in ["valid"] if settings.columns.valid else [role for role in FLAGS if role in columns]:
         rejects = ~FLAGS[role](columns[role])
         if role in USED_BOTH_WAYS and np.count_nonzero(rejects & measured) > np.count_nonzero(measured) / 2:
-            raise InputError(
-                f"the {role} column would reject most vectors, and programs differ on what it means; "
-                "set data.columns.valid and data.valid_values, or data.use_flags = false"
-            )
+            doubt = f"the {role} column would reject most vectors, and programs differ on what it means"
+            remedy = "set data.columns.valid and data.valid_values, or data.use_flags = false"
+            raise InputError(f"{doubt}; {remedy}")
         flagged |= rejects
     return flagged
 

@@ -63,9 +63,8 @@ def read_points(path: str | Path, columns: tuple[str, ...], si_units: bool = Tru
         if missing := [name for name in columns if name not in table.found]:
             listed = ", ".join(table.labels[:20])
             header = f"line {table.layout.header_line + 1} names {listed}" if listed else "no header"
-            raise InputError(
-                f"no column {', '.join(missing)} ({header}); the header needs {','.join(columns)}"
-            )
+            remedy = f"the header needs {','.join(columns)}"
+            raise InputError(f"no column {', '.join(missing)} ({header}); {remedy}")
         wanted = {name: table.found[name] for name in columns}
         require_comparable(converted_unit(table.units(wanted)), si_units)
         yield from table.chunks(wanted)
@@ -78,9 +77,8 @@ def read_vertices(path: Path) -> tuple[list[list[float]], str | None]:
         columns = {"x": table.found.get("x", 0), "y": table.found.get("y", 1)}
         named = {"x", "y"} <= set(table.found)
         if not named and (table.layout.width != 2 or columns["x"] == columns["y"]):
-            raise InputError(
-                f"{table.layout.width} columns, but none named x and y; a polygon needs those two"
-            )
+            width = table.layout.width
+            raise InputError(f"{width} columns, but none named x and y; a polygon needs those two")
         if not named and not all(table.units({axis: index})[axis] for axis, index in columns.items()):
             table.labels = []  # a title of two words, such as `CLARK (smoothed)`
         rows = np.vstack([np.empty((0, 2)), *table.chunks(columns)])
@@ -100,19 +98,13 @@ def read_motion(path: Path) -> tuple[dict[str, list[float]], str | None]:
             raise InputError("a motion needs a header that names its columns, such as t,x,y,angle_deg")
         wanted = {name: table.found[name] for name in MOTION_COLUMNS if name in table.found}
         # Notes and counters are passed over. Other numbers may be a coordinate that would go missing.
+        used = (*wanted.values(), table.found.get("frame"))
         for index, label in enumerate(table.labels):
-            if (
-                label
-                and index not in (*wanted.values(), table.found.get("frame"))
-                and table.holds_numbers(index)
-            ):
+            if label and index not in used and table.holds_numbers(index):
                 raise InputError(unknown_name("column", label, (*MOTION_COLUMNS, "angle_deg", "angle_rad")))
         rows = np.vstack([np.empty((0, len(wanted))), *table.chunks(wanted)])
         columns, units = dict(zip(wanted, rows.T, strict=True)), table.units(wanted)
-        if (
-            "angle" in columns
-            and not units["angle"]
-            and (np.abs(columns["angle"]) >= LARGEST_BARE_ANGLE).any()
-        ):
+        bare = "angle" in columns and not units["angle"]
+        if bare and (np.abs(columns["angle"]) >= LARGEST_BARE_ANGLE).any():
             raise InputError("state the unit of column 'angle' by naming it angle_deg or angle_rad")
         return {name: values.tolist() for name, values in columns.items()}, converted_unit(units)

@@ -41,17 +41,13 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
         with naming(first.path):
             raise InputError(f"no valid vectors ({causes or 'no rows'})")
 
-    findings = [
-        Finding(setting, "refused", f"Set data.{setting}: {reason}.")
-        for setting, reason in first.units.needs.items()
-    ]
+    needs = first.units.needs.items()
+    findings = [Finding(setting, "refused", f"Set data.{setting}: {reason}.") for setting, reason in needs]
     findings += assign_times(pieces, settings)
     findings += {finding.name: finding for piece in reversed(pieces) for finding in piece.findings}.values()
     if first.table.dialect.y_down and not settings.y_down:
-        message = (
-            f"In {first.table.dialect.name} y usually points down, and so will lift; "
-            "set data.y_down = true to turn y and v upward."
-        )
+        remedy = "set data.y_down = true to turn y and v upward"
+        message = f"In {first.table.dialect.name} y usually points down, and so will lift; {remedy}."
         findings.append(Finding("y_axis", "warning", message))
     shared, sharing = _shared_times(pieces)
     points, velocity = _merge(pieces)
@@ -130,11 +126,8 @@ def _shared_times(pieces: list[Piece]) -> tuple[Array, list[str]]:
     """The times that occur in several pieces come with the files of those pieces."""
     own = [piece.times for piece in pieces]
     times, counts = np.unique(np.concatenate(own), return_counts=True)
-    paths = [
-        str(piece.path)
-        for piece, held in zip(pieces, own, strict=True)
-        if (counts[np.searchsorted(times, held)] > 1).any()
-    ]
+    repeats = [(counts[np.searchsorted(times, held)] > 1).any() for held in own]
+    paths = [str(piece.path) for piece, repeated in zip(pieces, repeats, strict=True) if repeated]
     return times[counts > 1], list(dict.fromkeys(paths))
 
 

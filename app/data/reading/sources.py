@@ -31,10 +31,9 @@ def source_of(data: Any, name: str) -> tuple[Path, Any]:
     if in_memory(data):
         return Path(name), data
     if not isinstance(data, str | PathLike):
-        raise InputError(
-            f"{name}: {type(data).__name__} is not a path and does not name its columns; give files, "
-            "an xarray Dataset, a pandas DataFrame or a dict of arrays"
-        )
+        fault = f"{type(data).__name__} is not a path and does not name its columns"
+        remedy = "give files, an xarray Dataset, a pandas DataFrame or a dict of arrays"
+        raise InputError(f"{name}: {fault}; {remedy}")
     return Path(data), Path(data)
 
 

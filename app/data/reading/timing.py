@@ -71,10 +71,9 @@ def seconds_between(first: str, second: str) -> float:
 
     start, end = (pd.to_datetime(epoch, utc=True, errors="coerce") for epoch in (first, second))
     if pd.isna(start) or pd.isna(end):
-        raise InputError(
-            f"its times count from '{second[:40] or 'no date'}' and others from '{first[:40] or 'no date'}', "
-            "which cannot be compared; give times a unit such as 'seconds since 2024-05-01 10:00:00'"
-        )
+        dates = f"'{second[:40] or 'no date'}' and others from '{first[:40] or 'no date'}'"
+        remedy = "give times a unit such as 'seconds since 2024-05-01 10:00:00'"
+        raise InputError(f"its times count from {dates}, which cannot be compared; {remedy}")
     return (end - start) / pd.Timedelta(seconds=1)
 
 
@@ -97,10 +96,8 @@ def _compare_with_interval(first: Piece, steps: Array, settings: DataSettings) -
         return []
     clash = f"times are {step:.4g} apart, but data.frame_interval is {settings.frame_interval:.4g}"
     if step == 1 and "t" not in first.units.factors:
-        raise InputError(
-            f"{first.path}: {clash}; remove the setting, or if the column counts frames name it in "
-            "data.columns.frame"
-        )
+        remedy = "remove the setting, or if the column counts frames name it in data.columns.frame"
+        raise InputError(f"{first.path}: {clash}; {remedy}")
     return [Finding("interval", "warning", f"The files' {clash}; the files' times are used.", step)]
 
 
@@ -128,23 +125,18 @@ def _frame_numbers(files: Sequence[Path], interval: float | None) -> tuple[Array
         return np.arange(len(files), dtype=float), []
     if (numbering := _best_numbering(names, interval)) is None:
         shape = NUMBER.split(names[0])
-        stray = next(
-            (path for path, name in zip(files, names, strict=True) if NUMBER.split(name) != shape), None
-        )
+        strays = (path for path, name in zip(files, names, strict=True) if NUMBER.split(name) != shape)
         cause = "hold no times and are not numbered as one sequence; give the files of one recording"
-        raise InputError(printable(f"{files[0]} and {stray or files[-1]} {cause}"))
+        raise InputError(printable(f"{files[0]} and {next(strays, files[-1])} {cause}"))
     if interval and numbering.fits(interval):
         return numbering.numbers / interval, []
     step = float(numbering.steps.min())
     if numbering.are_times:
-        message = (
-            f"File names look like times {step:.4g} apart, but data.frame_interval is not {step:.4g}; "
-            "the nearest files are taken to be one data.frame_interval apart."
-        )
+        clash = f"look like times {step:.4g} apart, but data.frame_interval is not {step:.4g}"
+        message = f"File names {clash}; the nearest files are taken to be one data.frame_interval apart."
         return numbering.numbers / step, [Finding("numbering", "warning", message, step)] if interval else []
-    message = (
-        f"File numbers rise by {step:g}, so files are taken to be {step:g} times data.frame_interval apart."
-    )
+    apart = f"{step:g} times data.frame_interval apart"
+    message = f"File numbers rise by {step:g}, so files are taken to be {apart}."
     return numbering.numbers, [Finding("numbering", "warning", message, step)] if step > 1 else []
 
 

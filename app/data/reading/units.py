@@ -24,10 +24,8 @@ SI = {
     "kinematic pressure": "m**2/s**2",
 }
 # Starting Pint takes half a second, which the usual exports need not wait for.
-USUAL = {(unit, dimension): 1.0 for dimension, unit in SI.items()} | {
-    ("mm", "length"): 1e-3,
-    ("deg", "angle"): math.pi / 180,
-}
+USUAL = {(unit, dimension): 1.0 for dimension, unit in SI.items()}
+USUAL |= {("mm", "length"): 1e-3, ("deg", "angle"): math.pi / 180}
 PER_FRAME = re.compile(r"\s*/\s*(frame|dt)$", re.I)
 # Pint evaluates arithmetic, so only words and one-digit powers may reach it.
 PLAIN_UNIT = re.compile(r"(?:[^\W\d]+(?:\*\*-?\d)?(?:[ /*]+|$)){1,4}")
@@ -67,9 +65,8 @@ def converted(table: Table, settings: DataSettings) -> tuple[dict[str, Array], C
 def _conversion(table: Table, settings: DataSettings) -> Conversion:
     """Units in the settings replace those of the file."""
     stated = {role: unit for role, unit in table.units.items() if DIMENSIONS.get(role) in SETTABLE}
-    units = shared_units(
-        {role: getattr(settings, f"{DIMENSIONS[role]}_unit") or stated[role] for role in stated}
-    )
+    chosen = {role: getattr(settings, f"{DIMENSIONS[role]}_unit") or stated[role] for role in stated}
+    units = shared_units(chosen)
     pulse = settings.pulse_separation or table.pulse_separation
     if settings.pixel_size and not units.get("x"):
         implied = {"length": "px", "velocity": "px/frame" if settings.pulse_separation else None}
@@ -116,11 +113,8 @@ def _factor(
 def converted_unit(units: dict[str, str | None]) -> str | None:
     """This is the first unit of length, time or velocity whose conversion to SI changes the numbers."""
     for name, unit in units.items():
-        if (
-            unit
-            and DIMENSIONS.get(name) in SETTABLE
-            and (PIXELS.search(unit) or to_si(unit, DIMENSIONS[name]) != 1)
-        ):
+        dimension = DIMENSIONS.get(name)
+        if unit and dimension in SETTABLE and (PIXELS.search(unit) or to_si(unit, DIMENSIONS[name]) != 1):
             return unit
     return None
 
@@ -128,10 +122,9 @@ def converted_unit(units: dict[str, str | None]) -> str | None:
 def require_comparable(unit: str | None, si_units: bool) -> None:
     """A file that was converted from `unit` is refused, if the data that it goes with has no units."""
     if unit and not si_units:
-        raise InputError(
-            f"the file is in {unit}, but the run has no units, so the two cannot be matched; "
-            "write it in the run's own numbers without units, or state the units of the data in [data]"
-        )
+        cause = f"the file is in {unit}, but the run has no units, so the two cannot be matched"
+        remedy = "write it in the run's own numbers without units, or state the units of the data in [data]"
+        raise InputError(f"{cause}; {remedy}")
 
 
 @cache
