@@ -24,9 +24,8 @@ def animation(fields: xr.Dataset, walls: Sequence[Wall]) -> dict[str, Any]:
     """Outlines are in units of the image's width, from its top left corner."""
     low, high = (np.array([float(fields[axis][end]) for axis in "xy"]) for end in (0, -1))
     size = high - low
-    pixels = np.maximum(
-        size / size.max() * min(MOST_PIXELS, max(fields.sizes["x"], fields.sizes["y"])), 2
-    ).round()
+    longer_side = min(MOST_PIXELS, max(fields.sizes["x"], fields.sizes["y"]))
+    pixels = np.maximum(size / size.max() * longer_side, 2).round()
     x, y = (np.linspace(low[axis], high[axis], int(pixels[axis])) for axis in (0, 1))
     # Consecutive frames: thinning a long record would alias its motion.
     start = max((fields.sizes["t"] - MOST_FRAMES) // 2, 0)

@@ -11,36 +11,21 @@ from .settings import FlowSettings
 
 ADDED_POINTS = 30_000  # by an adaptive sampler; the 1-D paper's 150 would be lost among a flow's points
 
-FOIL = FlowSettings.parse(
-    {
-        "fluid": {"viscosity": 1 / 500},
-        "reference": {"length": 1.0, "velocity": 1.0},
-        "body": [
-            {
-                "shape": "ellipse",
-                "chord": 1.0,
-                "thickness": 0.125,
-                "heave": {"amplitude": 0.16, "frequency": 1.0},
-            }
-        ],
-        "zone": [
-            {"name": "Z1", "title": "body", "box": {"x": (-1.0, 1.0), "y": (-0.5, 0.5)}},
-            {"name": "Z2", "title": "wake", "box": {"x": (1.0, 3.6), "y": (-0.5, 0.5)}},
-            {"name": "Z3", "title": "outer"},
-        ],
-        "simulation": {"window": {"x": (-1.0, 3.5), "y": (-1.0, 1.0)}, "grid": (270, 120)},
-    },
-    "the foil",
+HEAVE = {"amplitude": 0.16, "frequency": 1.0}
+FOIL = FlowSettings().changed(
+    fluid={"viscosity": 1 / 500},
+    reference={"length": 1.0, "velocity": 1.0},
+    body=[{"shape": "ellipse", "chord": 1.0, "thickness": 0.125, "heave": HEAVE}],
+    zone=[
+        {"name": "Z1", "title": "body", "box": {"x": (-1.0, 1.0), "y": (-0.5, 0.5)}},
+        {"name": "Z2", "title": "wake", "box": {"x": (1.0, 3.6), "y": (-0.5, 0.5)}},
+        {"name": "Z3", "title": "outer"},
+    ],
+    simulation={"window": {"x": (-1.0, 3.5), "y": (-1.0, 1.0)}, "grid": (270, 120)},
 )
 
 # Whatever `reconstruct` does that would change the paper's cases is off.
-PAPER_RULES = {
-    "loss": "squared",
-    "draws": "uniform",
-    "hold_out": False,
-    "windows": 1,
-    "zonal_balance": False,
-}
+PAPER_RULES = {"loss": "squared", "draws": "uniform", "hold_out": False, "windows": 1, "zonal_balance": False}
 
 CASES: dict[int, dict[str, Any]] = {
     1: {"physics_weight": 1.0},
@@ -74,10 +59,8 @@ def case_request(
     if case not in CASES:
         raise InputError(f"there is no case {case}; choose from {', '.join(map(str, CASES))}")
     stated = FlowSettings.load(config, **changes)
-    preset = {
-        "data": {"remove_outliers": False},
-        "training": PAPER_RULES | CASES[case] | RECIPES[stated.training.recipe],
-    }
+    training = PAPER_RULES | CASES[case] | RECIPES[stated.training.recipe]
+    preset = {"data": {"remove_outliers": False}, "training": training}
     settings = FOIL.changed(**merged(preset, stated.model_dump(exclude_unset=True)))
     if data and not truth and data.name == "velocity.npz" and data.with_name("truth.npz").is_file():
         truth = data.with_name("truth.npz")  # as `simulate` lays them out
@@ -89,13 +72,11 @@ def reconstruct_request(
 ) -> FlowSettings:
     settings = _recorded(FlowSettings.load(config, **changes), "reconstruct", files, truth)
     if settings.fluid.viscosity is None:
-        raise InputError(
-            "the viscosity is never guessed: give --viscosity, or fluid.viscosity in the settings"
-        )
+        remedy = "give --viscosity, or fluid.viscosity in the settings"
+        raise InputError(f"the viscosity is never guessed: {remedy}")
     if settings.training.loss == "squared" and settings.training.physics_weight is None:
-        raise InputError(
-            'training.loss = "squared" needs a training.physics_weight, which differs from flow to flow'
-        )
+        need = "a training.physics_weight, which differs from flow to flow"
+        raise InputError(f'training.loss = "squared" needs {need}')
     return _with_true_recipe(settings)
 
 
@@ -106,10 +87,8 @@ def _with_true_recipe(settings: FlowSettings) -> FlowSettings:
         return settings
     recipe = RECIPES[training.recipe]
     if not recipe.keys() <= training.model_fields_set:
-        raise InputError(
-            f'training.recipe = "{training.recipe}" applies to --case only; '
-            "remove it, and give reconstruct the other [training] keys"
-        )
+        remedy = "remove it, and give reconstruct the other [training] keys"
+        raise InputError(f'training.recipe = "{training.recipe}" applies to --case only; {remedy}')
     if all(getattr(training, key) == value for key, value in recipe.items() if key != "steps"):
         return settings
     return settings.changed(training={"recipe": "fast"})
@@ -118,15 +97,10 @@ def _with_true_recipe(settings: FlowSettings) -> FlowSettings:
 def _recorded(
     settings: FlowSettings, command: Any, files: Any, truth: Path | None, **more: Any
 ) -> FlowSettings:
-    record = RunRecord(
-        command=command,
-        files=tuple(map(InputFile.of, () if files is None else find_files(files))),
-        truth=InputFile.of(truth) if truth else None,
-        **more,
-    )
+    inputs = tuple(map(InputFile.of, () if files is None else find_files(files)))
+    record = RunRecord(command=command, files=inputs, truth=InputFile.of(truth) if truth else None, **more)
     sampler = settings.training.sampler
     if sampler.adaptive and "added" not in sampler.model_fields_set:
-        settings = settings.changed(
-            training={"sampler": {"added": ADDED_POINTS // (10 if sampler.grows else 1)}}
-        )
+        added = ADDED_POINTS // (10 if sampler.grows else 1)
+        settings = settings.changed(training={"sampler": {"added": added}})
     return settings.model_copy(update={"run": record})

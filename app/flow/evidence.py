@@ -61,9 +61,8 @@ def _momentum_shares(fields: Mapping[str, Array], equations: Equations) -> list[
     They are measured against the mean size of the terms that should cancel. Those are the fluid's
     acceleration and the pressure gradient; in a slow viscous flow the latter leads.
     """
-    terms = {
-        name: np.column_stack(columns) for name, columns in equations.momentum(Fields.of(fields)).items()
-    }
+    momentum = equations.momentum(Fields.of(fields))
+    terms = {name: np.column_stack(columns) for name, columns in momentum.items()}
     change = equations.velocity(fields, "_t")
     scale = max(norm(change + terms["advection"]).mean(), norm(terms["pressure"]).mean(), 1e-300)
     return [norm(part) / scale for part in (sum(terms.values()), change, terms["linear"] - change)]
@@ -74,9 +73,8 @@ def _time_mean(flow: Flow, points: Array, values: Array, smallest_cell: float = 
     low, high = flow.region.low, flow.region.high
     cell = max(np.sqrt(np.prod(high - low) * POINTS_PER_PIXEL / len(points)), smallest_cell)
     bins = np.ceil((high - low) / cell).astype(int)
-    return binned_statistic_dd(
-        places_of(points), values, bins=bins, range=np.transpose([low, high])
-    ).statistic.T
+    box = np.transpose([low, high])
+    return binned_statistic_dd(places_of(points), values, bins=bins, range=box).statistic.T
 
 
 def held_out_errors(
@@ -98,16 +96,13 @@ def held_out_errors(
                 rows = rows[known]
                 baseline = {"interpolation": rms_length(interpolated[known] - held["measured"][rows]) / scale}
         if len(rows):
-            errors[name] = {
-                "network": rms_length(held["predicted"][rows] - held["measured"][rows]) / scale,
-                **baseline,
-            }
+            misses = held["predicted"][rows] - held["measured"][rows]
+            errors[name] = {"network": rms_length(misses) / scale, **baseline}
     return errors
 
 
 def _row_keys(points: Array) -> Array:
     """One integer for each row, which equal rows share: a hash of its bits."""
     bits = np.ascontiguousarray(points, np.float64).view(np.uint64)
-    return (bits ^ (bits >> 29)) @ np.random.default_rng(0).integers(
-        2**62, size=bits.shape[1], dtype=np.uint64
-    )
+    multipliers = np.random.default_rng(0).integers(2**62, size=bits.shape[1], dtype=np.uint64)
+    return (bits ^ (bits >> 29)) @ multipliers

@@ -57,9 +57,8 @@ class Flow:
     @cached_property
     def frame_times(self) -> Array:
         """The times at which results are written."""
-        return (
-            self.observations.sampling.instants(self.longest_interval) if self.space.clock else self.span[:1]
-        )
+        sampling = self.observations.sampling
+        return sampling.instants(self.longest_interval) if self.space.clock else self.span[:1]
 
     @cached_property
     def frame_interval(self) -> float:

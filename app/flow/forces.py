@@ -66,9 +66,8 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
             columns[f"{name}_spread"] = np.std(np.array(totals), axis=0, ddof=1)
     forces = pd.DataFrame(columns)
     surface = pd.concat(_surface_table(own, flow, number) for number, own in enumerate(walls, start=1))
-    return Results(
-        {"forces": _summary(forces, walls, counted, flow)}, tables={"forces": forces, "surface": surface}
-    )
+    summary = _summary(forces, walls, counted, flow)
+    return Results({"forces": summary}, tables={"forces": forces, "surface": surface})
 
 
 def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:
@@ -119,9 +118,8 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     whole = (to_edge > -2 * spacing) & (to_others > -spacing / 2)
 
     # PIV rarely reaches the wall itself, so data one spacing off it counts.
-    supported = flow.observations.sampling.supports(points_at(times, places + spacing * normals)).reshape(
-        areas.shape
-    )
+    beside = points_at(times, places + spacing * normals)
+    supported = flow.observations.sampling.supports(beside).reshape(areas.shape)
     level = np.average(stresses.pressure, axis=1, weights=areas)[:, None]
     panels = stresses._replace(pressure=stresses.pressure - level).panel_loads()
     hidden = {name: np.sum(np.abs(panels[name]) * ~supported, axis=1) for name in LOADS}

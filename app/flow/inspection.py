@@ -34,6 +34,8 @@ class Inspection(dict[str, Any]):
         timed = len(observations.times) > 1 and "data.frame_interval" not in needs
         names = (*observations.space.coordinates, *observations.names)
         columns = zip(names, (*observations.points.T, *observations.values.T), strict=True)
+        ranges = {f"{name}_range": [float(np.nanmin(own)), float(np.nanmax(own))] for name, own in columns}
+        fastest = max(float(norm(part).max(initial=0)) for part in np.array_split(observations.velocity, 64))
         super().__init__(
             files=len(source.sources),
             format=source.format,
@@ -44,15 +46,10 @@ class Inspection(dict[str, Any]):
             vectors=source.vectors_read,
             valid=len(observations),
             rejected=dict(source.rejected),
-            **{
-                f"{name}_range": [float(np.nanmin(values)), float(np.nanmax(values))]
-                for name, values in columns
-            },
+            **ranges,
             spacing=observations.spacing,
             speed=observations.speed,
-            max_speed=max(
-                float(norm(part).max(initial=0)) for part in np.array_split(observations.velocity, 64)
-            ),
+            max_speed=fastest,
             reference={"length": length, "velocity": speed},
             reynolds=speed * length / viscosity if viscosity else None,
             needs=needs,
@@ -102,10 +99,8 @@ class Inspection(dict[str, Any]):
             step = self["frame_interval"]
             first, last = (format_time(t, step) for t in self["t_range"])
             frames += f", t {first} to {last}{second}, typically {step:.4g}{second} apart"
-        causes = self["rejected"] | {
-            "by the median test": self["outliers"],
-            "inside a body": self["inside_bodies"],
-        }
+        later = {"by the median test": self["outliers"], "inside a body": self["inside_bodies"]}
+        causes = self["rejected"] | later
         rows = {
             "Files": f"{self['files']:,} ({self['format']}), in {'SI' if metre else 'their own'} units",
             "Columns": ", ".join(_column(role, **column) for role, column in self["columns"].items()),
@@ -118,9 +113,8 @@ class Inspection(dict[str, Any]):
         }
         if self["reynolds"] is not None:
             length, velocity = self["reference"].values()
-            rows["Reynolds"] = (
-                f"{self['reynolds']:.4g} (length {length:.4g}{metre}, speed {velocity:.4g}{speed})"
-            )
+            scales = f"length {length:.4g}{metre}, speed {velocity:.4g}{speed}"
+            rows["Reynolds"] = f"{self['reynolds']:.4g} ({scales})"
         return rows
 
 

@@ -72,11 +72,8 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
     answers[label] = f"{reynolds:,.0f}" if reynolds >= 10 else f"{reynolds:.2g}"
     answers["pressure, root mean square"] = formatted(metrics["evidence"]["pressure_rms"])
     if accuracy := metrics.get("accuracy"):
-        name, error = (
-            ("pressure", accuracy["rRMSE"]["p"])
-            if "p" in accuracy["rRMSE"]
-            else ("velocity", accuracy["arRMSE"])
-        )
+        name = "pressure" if "p" in accuracy["rRMSE"] else "velocity"
+        error = accuracy["rRMSE"].get("p", accuracy["arRMSE"])
         answers[f"{name} error against the truth"] = f"{formatted(error, '.2f')}%"
     return answers
 
@@ -118,9 +115,8 @@ def _held_out_table(held_out: dict[str, Figures]) -> Table:
         [labels[kind], formatted(errors["network"], ".1%"), formatted(errors.get("interpolation"), ".1%")]
         for kind, errors in held_out.items()
     ]
-    return Table(
-        "Velocity error before the last part of training", ["", "network", "linear interpolation"], rows
-    )
+    header = ["", "network", "linear interpolation"]
+    return Table("Velocity error before the last part of training", header, rows)
 
 
 def _data_table(data: Figures) -> Table:

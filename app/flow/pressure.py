@@ -38,11 +38,8 @@ def correct_pressure(model: FieldModel, flow: Flow) -> FieldModel:
         encoders = [_waves(flow, model.unit), *(e for e in model.encoders if isinstance(e, BodyFeatures))]
     cell = float(np.sqrt(flow.region.area / LATTICE_POINTS))
     places = flow.region.cell_centres(cell)
-    most = max(
-        KNOTS[1],
-        np.ptp(flow.span) / flow.longest_interval,
-        len(flow.frame_times) * flow.observations.sampling.pooled,
-    )
+    pooled_frames = len(flow.frame_times) * flow.observations.sampling.pooled
+    most = max(KNOTS[1], np.ptp(flow.span) / flow.longest_interval, pooled_frames)
     times = flow.even_times(int(np.clip(2 * len(flow.frame_times) - 1, KNOTS[0], most)))
     sums = compiled(lambda points, heights: _sums(model, flow, encoders, points, heights))
 

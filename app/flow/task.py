@@ -56,15 +56,13 @@ class FlowTask(Task):
         if (count := self.settings.training.windows or 1) == 1:
             return []
         data = self.flow.observations
-        return [
-            (span, self._part(window_of(data, span), windows=1)) for span in window_spans(data.times, count)
-        ]
+        spans = window_spans(data.times, count)
+        return [(span, self._part(window_of(data, span), windows=1)) for span in spans]
 
     def members(self) -> list[tuple[int, Results]]:
         first, count = self.settings.training.seed, self.settings.training.ensemble
-        return [
-            (seed, self._part(self.flow.observations, seed=seed)) for seed in range(first + 1, first + count)
-        ]
+        seeds = range(first + 1, first + count)
+        return [(seed, self._part(self.flow.observations, seed=seed)) for seed in seeds]
 
     def residuals(self) -> dict[str, Residual]:
         from .model import residuals
@@ -103,15 +101,13 @@ class FlowTask(Task):
         results = flow_results(flow, samples, self._truth())
         evidence = results.metrics["evidence"]
         if self.store.has("held-out"):
-            evidence["held_out"] = held_out_errors(
-                self.store.arrays("held-out"), flow.observations, flow.fluctuation
-            )
+            held = self.store.arrays("held-out")
+            evidence["held_out"] = held_out_errors(held, flow.observations, flow.fluctuation)
         # A wrong clock would have put a fast body out of step with the vectors.
         checks = self.store.read_metrics()["data"]["checks"]
         fits = all(check["level"] == "ok" for check in checks if check["name"] == "body")
-        evidence["clock_shown_by_body"] = fits and any(
-            w.peak_speed > flow.observations.speed / 4 for w in flow.walls
-        )
+        fast = any(wall.peak_speed > flow.observations.speed / 4 for wall in flow.walls)
+        evidence["clock_shown_by_body"] = fits and fast
         results.metrics["usual"] = self._usual()
         return results
 
@@ -121,9 +117,8 @@ class FlowTask(Task):
         file = self.settings.run and self.settings.run.truth
         if not file or not Path(file.path).exists():
             return None
-        return read_truth(
-            Path(file.path), self.flow.observations, self.settings.data, self.settings.fluid.density
-        )
+        data, density = self.settings.data, self.settings.fluid.density
+        return read_truth(Path(file.path), self.flow.observations, data, density)
 
     def _usual(self) -> dict[str, Any]:
         training = self.settings.training

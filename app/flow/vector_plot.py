@@ -59,14 +59,10 @@ def draw_vectors(assessment: Assessment, walls: Sequence[Wall], path: Path) -> N
     for axes in panels[len(frames) :]:
         axes.set_axis_off()
 
-    figure.colorbar(
-        ScalarMappable(colours, COLOURS), ax=list(panels), label=f"speed{metres_per_second}", shrink=0.8
-    )
-    entries = {
-        label: handle
-        for axes in panels
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
+    shades = ScalarMappable(colours, COLOURS)
+    figure.colorbar(shades, ax=list(panels), label=f"speed{metres_per_second}", shrink=0.8)
+    legends = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in panels)
+    entries = {label: handle for legend in legends for handle, label in legend}
     if entries:
         figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=2)
     if data.provenance.sources:
@@ -91,8 +87,7 @@ def _draw_frame(axes: Axes, frame: Observations, outliers: Array, colours: Norma
     arrows = central_first[np.unique(place[central_first].astype(int), axis=0, return_index=True)[1]]
     arrows = arrows[~outliers[arrows]]
     scale = (colours.vmax or 1) / (1.5 * pitch)
-    axes.quiver(
-        *xy[arrows].T, *frame.velocity[arrows].T, angles="xy", scale_units="xy", scale=scale, width=0.0018
-    )
+    to_scale: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": scale}
+    axes.quiver(*xy[arrows].T, *frame.velocity[arrows].T, width=0.0018, **to_scale)
     if outliers.any():
         axes.plot(*xy[outliers].T, "x", color=PALETTE[0], markersize=4, label="outlier")

@@ -95,9 +95,8 @@ def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
         numbers = ", ".join(map(str, forces["left_out"]))
         yield untested("Loads", f"The totals leave out body {numbers}, never wholly in view.", False)
     if (gone := 1 - forces["in_view"]) > 0:
-        text = (
-            f"A body leaves the view or overlaps another at {gone:.0%} of the instants, which have no loads."
-        )
+        cause = "A body leaves the view or overlaps another"
+        text = f"{cause} at {gone:.0%} of the instants, which have no loads."
         yield judged("Body in view", gone, (0.1, math.inf), text)
     if forces["period"] and not forces["periods"]:
         text = "The record is shorter than a period of the motion, so the means are not those of a cycle."
@@ -134,9 +133,8 @@ def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
             text += f" Their means differ by {abs(component['mean_difference'] / component['mean']):.0%}."
         # Doubt about a lesser load does not condemn the pressure and the main force.
         is_main = name != "moment" and size >= whole / 2
-        yield Reason(
-            LOAD_TITLES[name], level, text, level if is_main else level.replace("unreliable", "caution")
-        )
+        counts = level if is_main else level.replace("unreliable", "caution")
+        yield Reason(LOAD_TITLES[name], level, text, counts)
 
 
 def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
@@ -169,10 +167,8 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
         return "The model fits its vectors but not those between them: record more densely in space or time."
     if "noise" in faults or "outliers" in faults:
         return "The vectors are poor: use larger interrogation windows, or better seeding."
-    return (
-        "The flow has more detail than the network holds, or is not planar: "
-        "use a smaller region or a shorter record, or larger training.widths."
-    )
+    remedy = "use a smaller region or a shorter record, or larger training.widths"
+    return f"The flow has more detail than the network holds, or is not planar: {remedy}."
 
 
 def judge_flow(metrics: Metrics) -> Judgement:

@@ -144,11 +144,8 @@ class Body(Wall):
         vertices, length = self.table.outline()
         self._contour = Contour(vertices - self.table.pivot)
         self._harmonics = self.table.surge, self.table.heave, self.table.pitch
-        self.length, self.area, self.centroid = (
-            length or self._contour.size,
-            self._contour.area,
-            self._contour.centroid,
-        )
+        self.length = length or self._contour.size
+        self.area, self.centroid = self._contour.area, self._contour.centroid
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Body) and self.table == other.table
@@ -243,9 +240,8 @@ class Body(Wall):
         for first in super().volumes(times[:1], reach):
             places, start = self.to_local(times[0], first.places), self.pose(times[0])[2]
             for t in times:
-                yield Volume(
-                    self.to_world(t, places), first.volumes, _rotated(first.slopes, self.pose(t)[2] - start)
-                )
+                slopes = _rotated(first.slopes, self.pose(t)[2] - start)
+                yield Volume(self.to_world(t, places), first.volumes, slopes)
 
     def features(self, times: Array) -> Features:
         pose = self.pose(times)

@@ -37,20 +37,14 @@ def _to_radians(value: Any, bare_limit: float) -> Any:
     return value
 
 
-def _to_setting(radians: float, bare_limit: float) -> Any:
-    return radians if abs(radians) < bare_limit else f"{radians!r} rad"
+def _written(bare_limit: float) -> tuple[Any, Any]:
+    """An angle is read from any of its spellings, and stored in one that is read again."""
+    writer = PlainSerializer(lambda radians: radians if abs(radians) < bare_limit else f"{radians!r} rad")
+    return BeforeValidator(partial(_to_radians, bare_limit=bare_limit)), writer
 
 
-Angle = Annotated[
-    float,
-    BeforeValidator(partial(_to_radians, bare_limit=LARGEST_BARE_ANGLE)),
-    PlainSerializer(lambda radians: _to_setting(radians, LARGEST_BARE_ANGLE)),
-]
-Phase = Annotated[
-    float,
-    BeforeValidator(partial(_to_radians, bare_limit=LARGEST_BARE_PHASE)),
-    PlainSerializer(lambda radians: _to_setting(radians, LARGEST_BARE_PHASE)),
-]
+Angle = Annotated[float, *_written(LARGEST_BARE_ANGLE)]
+Phase = Annotated[float, *_written(LARGEST_BARE_PHASE)]
 
 
 class Harmonic(Settings):

@@ -92,16 +92,14 @@ class Wall(ABC):
         for t in times:
             outline = self.extremes(np.array([t]))[0]
             low, high = outline.min(axis=0) - reach, outline.max(axis=0) + reach
-            cell = max(
-                min(self.length / CELLS_PER_LENGTH, reach / 12), np.sqrt(np.prod(high - low) / MOST_CELLS)
-            )
+            finest = np.sqrt(np.prod(high - low) / MOST_CELLS)
+            cell = max(min(self.length / CELLS_PER_LENGTH, reach / 12), finest)
             axes = [np.arange(a - cell, b + 2 * cell, cell) for a, b in zip(low, high, strict=True)]
             nodes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
             distance = self.signed_distance(t, nodes)
             window, wet = fading(distance / reach), np.clip(distance / cell + 0.5, 0, 1)
-            slopes, outward = (
-                np.moveaxis(np.array(np.gradient(image, cell)), 0, -1) for image in (window, distance)
-            )
+            gradients = (np.array(np.gradient(image, cell)) for image in (window, distance))
+            slopes, outward = (np.moveaxis(gradient, 0, -1) for gradient in gradients)
             used = (wet > 0) & ((window > 0) | slopes.any(axis=-1))
             # A cell that the wall cuts is sampled in the middle of its wet part.
             places = nodes + outward * (cell * (1 - wet) / 2)[..., None]
@@ -149,8 +147,7 @@ def swept_box(walls: Sequence[Wall], t_range: Sequence[float], axes: Array | Non
     # An irrational step cannot fall in time with a periodic motion.
     fractions = np.append(np.arange(2000) * (np.sqrt(5) - 1) / 2 % 1, 1.0)
     times = t_range[0] + (t_range[1] - t_range[0]) * fractions
-    swept = np.vstack(
-        [places for wall in walls for places in wall.extremes(times if wall.moves else times[:1])]
-    )
+    extremes = (wall.extremes(times if wall.moves else times[:1]) for wall in walls)
+    swept = np.vstack([places for own in extremes for places in own])
     swept = swept if axes is None else swept @ axes.T
     return np.array([swept.min(axis=0), swept.max(axis=0)])

@@ -75,9 +75,8 @@ class Zones:
         if not any(zone.is_catch_all for zone in zones):
             self.zones.append(Zone(name="rest"))
         self.names = [zone.name for zone in self.zones]
-        self.titles = {
-            zone.name: f"{zone.name} ({zone.title})" if zone.title else zone.name for zone in self.zones
-        }
+        titles = (f"{zone.name} ({zone.title})" if zone.title else zone.name for zone in self.zones)
+        self.titles = dict(zip(self.names, titles, strict=True))
         if sum(zone.is_catch_all for zone in zones) > 1:
             raise InputError("zone: only one zone may have neither 'box' nor 'polygon'")
         for zone in self.zones:

@@ -99,9 +99,8 @@ class NavierStokes(Equations):
         }
 
     def divergence(self, f: Fields) -> Tensor:
-        return sum(
-            f[f"{name}_{axis}"] for name, axis in zip(self.space.components, self.space.axes, strict=True)
-        )
+        pairs = zip(self.space.components, self.space.axes, strict=True)
+        return sum(f[f"{name}_{axis}"] for name, axis in pairs)
 
     def stress(self, f: Fields) -> Array:
         """The Newtonian stress ρν (∇u + ∇uᵀ)."""

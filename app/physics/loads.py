@@ -37,10 +37,8 @@ class Reference(Settings):
         the walls. `length` and `speed` serve where there is no body.
         """
         peak = max((wall.peak_speed for wall in walls), default=0.0)
-        return (
-            self.length or (walls[0].length if walls else length),
-            self.velocity or math.hypot(*stream) or peak or speed,
-        )
+        length = self.length or (walls[0].length if walls else length)
+        return length, self.velocity or math.hypot(*stream) or peak or speed
 
 
 class Stresses(NamedTuple):
@@ -160,11 +158,8 @@ def control_volume_loads(
         turning = equations.density * volumes @ np.sum(quarter_turn(velocity - carried) * departure, axis=1)
         levers = quarter_turn(places - wall.pivot(t))
         spin = np.sum(levers * (carried - wall.velocity(t, wall.pivot(t)))) / np.sum(levers**2)
-        row[:] = (
-            *forces.sum(axis=0),
-            np.sum(levers * forces) + turning,
-            np.sum(carried * forces) + spin * turning,
-        )
+        moment, power = np.sum(levers * forces) + turning, np.sum(carried * forces) + spin * turning
+        row[:] = (*forces.sum(axis=0), moment, power)
     return loads
 
 
