@@ -17,7 +17,10 @@ from app.flow.flow import Flow
 from app.flow.preparation import window_count, window_spans
 from app.flow.settings import FlowSettings
 from app.runs.folder import RunFolder
+from app.runs.migration import task_of
 from app.runs.studies import plan_study
+from app.training.assembly import assemble
+from app.training.trainer import train
 from tests.support import command, in_process, metrics_of, write_vortex
 
 
@@ -63,33 +66,32 @@ def cluster(tmp_path):
 
 def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path, cluster, caplog):
     address, workers = cluster
-    arguments = ["reconstruct", *write_vortex(tmp_path, steps=2000, windows=2, zonal_interval=0), "--out"]
-    here, there = tmp_path / "here", tmp_path / "there"
-    local = subprocess.Popen(command(*arguments, here), stdout=subprocess.DEVNULL)
-    remote = subprocess.Popen(command(*arguments, there, "--scheduler", address), stdout=subprocess.DEVNULL)
-    while len(list(there.glob("windows/*/checkpoints/step-*"))) < 2:
+    run, arguments = tmp_path / "run", write_vortex(tmp_path, steps=2000, windows=2, zonal_interval=0)
+    line = command("reconstruct", *arguments, "--out", run, "--scheduler", address)
+    remote = subprocess.Popen(line, stdout=subprocess.DEVNULL)
+    while len(list(run.glob("windows/*/checkpoints/step-*"))) < 2:
         assert remote.poll() is None
         time.sleep(0.1)
     workers[0].kill()
-    assert (remote.wait(), local.wait()) == (0, 0)
+    assert remote.wait() == 0
+    assert metrics_of(run)["accuracy"]["rRMSE"]["p"] < 6
 
-    for window in ("000", "001"):
-        ours, theirs = (
-            read_arrays(max(run.glob(f"windows/{window}/checkpoints/step-*"))) for run in (here, there)
-        )
+    for name in ("000", "001"):
+        window, here = RunFolder(run / "windows" / name), RunFolder(tmp_path / name)
+        train(assemble(task_of(window)), here.checkpoints, here.tensorboard)
+        ours, theirs = (read_arrays(max(folder.checkpoints.glob("step-*"))) for folder in (here, window))
+        assert ours.keys() == theirs.keys()
         assert all(np.array_equal(ours[name], theirs[name]) for name in ours.keys() - {"notes"})
-    assert metrics_of(there)["accuracy"] == metrics_of(here)["accuracy"]
-    assert metrics_of(here)["accuracy"]["rRMSE"]["p"] < 6
 
     # A window's model, and the one joined from the windows, come back from the checkpoints.
     points = pd.DataFrame({"y": 0.1, "x": 0.2, "t": np.linspace(0, 1.2, 9)})
-    expected = load_model(there).sample(points[["t", "x", "y"]].to_numpy())["p"]
-    (here / "model.keras").unlink()
-    (here / "windows" / "001" / "model.keras").write_bytes(b"damaged")
+    expected = load_model(run).sample(points[["t", "x", "y"]].to_numpy())["p"]
+    (run / "model.keras").unlink()
+    (run / "windows" / "001" / "model.keras").write_bytes(b"damaged")
     caplog.set_level("INFO", "wakelens")
-    in_process("resume", here)
+    in_process("resume", run)
     assert "without training" in caplog.text
-    np.testing.assert_allclose(load_model(here).sample(points)["p"], expected, atol=1e-6)
+    np.testing.assert_allclose(load_model(run).sample(points)["p"], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
