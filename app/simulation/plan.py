@@ -14,6 +14,7 @@ from ..geometry.bodies import StatedBody
 from ..geometry.zones import Range
 from ..physics.loads import Reference
 from ..progress import log
+from ..schema import Settings
 from ..wording import format_time
 from .grid import Grid
 from .settings import MOST_RECORDED_POINTS, SimulationSettings, Window
@@ -31,7 +32,7 @@ SPIN_UP_PERIODS, RECORDED_PERIODS = 5, 2
 SPIN_UP_PASSAGES, RECORDED_PASSAGES = 60, 12
 
 
-class Plan(SimulationSettings):
+class Plan(Settings):
     """A plan holds everything that decides the result of a simulation, with no key left open."""
 
     bodies: tuple[StatedBody, ...]
@@ -41,12 +42,15 @@ class Plan(SimulationSettings):
     reference_velocity: PositiveFloat
     stream: tuple[float, float]
     resolution: float
+    far_field: float
     perturbation: float
     start: float
     spin_up: float
     duration: float
     window: Window
     grid: tuple[int, int]
+    frames: int
+    truth_points: int
 
     @property
     def settings(self) -> SimulationSettings:
