@@ -113,9 +113,8 @@ class Sampling(ABC):
             elif not self.pooled and len(positions) > 10 and share_on_lines(positions, 10) > STRETCHED:
                 gradients[rows] = slopes_along_edges(positions, velocity)
             if (unknown := np.isnan(gradients[rows, 0].sum(axis=1))).any():
-                gradients[rows][unknown] = LocalFit(positions, velocity).slopes(positions[unknown])[
-                    ..., :axes
-                ]
+                slopes = LocalFit(positions, velocity).slopes(positions[unknown])
+                gradients[rows][unknown] = slopes[..., :axes]
         return gradients
 
     def noise(self, names: Iterable[str] | None = None, ignored: Array | None = None) -> float:
@@ -270,9 +269,8 @@ class Tracks(Sampling):
         return near
 
     def interpolate(self, points: Array) -> Array:
-        return interpolate_linearly(
-            self.positions(self.data.points), self.data.velocity, self.positions(points)
-        )
+        known = self.positions(self.data.points)
+        return interpolate_linearly(known, self.data.velocity, self.positions(points))
 
     def cycle_time(self, fluctuation: float) -> float:
         return self.data.space.period or math.inf

@@ -78,9 +78,8 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
             columns[f"{name}_spread"] = np.std(np.array(totals), axis=0, ddof=1)
     forces = pd.DataFrame(columns)
     surface = pd.concat(_surface_table(own, flow, number) for number, own in enumerate(walls, start=1))
-    return Results(
-        {"forces": _summary(forces, walls, counted, flow)}, tables={"forces": forces, "surface": surface}
-    )
+    summary = _summary(forces, walls, counted, flow)
+    return Results({"forces": summary}, tables={"forces": forces, "surface": surface})
 
 
 def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:

@@ -35,6 +35,8 @@ class Inspection(dict[str, Any]):
         timed = len(observations.times) > 1 and "data.frame_interval" not in needs
         names = (*observations.space.coordinates, *observations.names)
         columns = zip(names, (*observations.points.T, *observations.values.T), strict=True)
+        ranges = {f"{name}_range": [float(np.nanmin(own)), float(np.nanmax(own))] for name, own in columns}
+        fastest = max(float(norm(part).max(initial=0)) for part in np.array_split(observations.velocity, 64))
         super().__init__(
             files=len(source.sources),
             format=source.format,
@@ -46,15 +48,10 @@ class Inspection(dict[str, Any]):
             vectors=source.vectors_read,
             valid=len(observations),
             rejected=dict(source.rejected),
-            **{
-                f"{name}_range": [float(np.nanmin(values)), float(np.nanmax(values))]
-                for name, values in columns
-            },
+            **ranges,
             spacing=observations.spacing,
             speed=observations.speed,
-            max_speed=max(
-                float(norm(part).max(initial=0)) for part in np.array_split(observations.velocity, 64)
-            ),
+            max_speed=fastest,
             reference={"length": length, "velocity": speed},
             reynolds=speed * length / viscosity if viscosity else None,
             needs=needs,
@@ -123,9 +120,8 @@ class Inspection(dict[str, Any]):
         }
         if self["reynolds"] is not None:
             length, velocity = self["reference"].values()
-            rows["Reynolds"] = (
-                f"{self['reynolds']:.4g} (length {length:.4g}{metre}, speed {velocity:.4g}{speed})"
-            )
+            scales = f"length {length:.4g}{metre}, speed {velocity:.4g}{speed}"
+            rows["Reynolds"] = f"{self['reynolds']:.4g} ({scales})"
         return rows
 
 

@@ -108,11 +108,8 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
     if (taps := metrics.get("taps")) and taps["count"] > 1:
         answers[f"RMS difference in Cp from {taps['count']} taps"] = formatted(taps["rms_cp"], ".2g")
     if accuracy := metrics.get("accuracy"):
-        name, error = (
-            ("pressure", accuracy["rRMSE"]["p"])
-            if "p" in accuracy["rRMSE"]
-            else ("velocity", accuracy["arRMSE"])
-        )
+        name = "pressure" if "p" in accuracy["rRMSE"] else "velocity"
+        error = accuracy["rRMSE"].get("p", accuracy["arRMSE"])
         answers[f"{name} error against the truth"] = f"{formatted(error, '.2f')}%"
     length, speed = settings.reference_scales
     reynolds = length * speed / (settings.fluid.viscosity or np.nan)
@@ -167,9 +164,8 @@ def _held_out_table(held_out: dict[str, Figures]) -> Table:
         [labels[kind], formatted(errors["network"], ".1%"), formatted(errors.get("interpolation"), ".1%")]
         for kind, errors in held_out.items()
     ]
-    return Table(
-        "Velocity error before the last part of training", ["", "network", "linear interpolation"], rows
-    )
+    header = ["", "network", "linear interpolation"]
+    return Table("Velocity error before the last part of training", header, rows)
 
 
 def _data_table(data: Figures) -> Table:

@@ -49,17 +49,13 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
         with naming(first.path):
             raise InputError(f"no valid vectors ({causes or 'no rows'})")
 
-    findings = [
-        Finding(setting, "refused", f"Set data.{setting}: {reason}.")
-        for setting, reason in first.units.needs.items()
-    ]
+    needs = first.units.needs.items()
+    findings = [Finding(setting, "refused", f"Set data.{setting}: {reason}.") for setting, reason in needs]
     findings += assign_times(pieces, settings)
     findings += {finding.name: finding for piece in reversed(pieces) for finding in piece.findings}.values()
     if first.table.dialect.y_down and not settings.y_down:
-        message = (
-            f"In {first.table.dialect.name} y usually points down, and so will lift; "
-            "set data.y_down = true to turn y and v upward."
-        )
+        remedy = "set data.y_down = true to turn y and v upward"
+        message = f"In {first.table.dialect.name} y usually points down, and so will lift; {remedy}."
         findings.append(Finding("y_axis", "warning", message))
     vectors_read = rejected.total() + (sample.seen or sum(len(piece.points) for piece in pieces))
 
