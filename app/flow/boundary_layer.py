@@ -53,13 +53,8 @@ class BoundaryLayer(NamedTuple):
         may_be_turbulent = "uu" in data.names or (not flow.space.clock and typical > WIDEST_GAP * thickness)
         wall_units = np.sqrt(nearest_speed * abs(typical) / viscosity) if may_be_turbulent else 0.0
         slip = inner @ seen / (outer @ seen or 1)
-        return cls(
-            thickness,
-            float(typical),
-            float(slip),
-            float(wall_units),
-            flow.settings.training.wall_condition,
-        )
+        condition = flow.settings.training.wall_condition
+        return cls(thickness, float(typical), float(slip), float(wall_units), condition)
 
     @property
     def resolved(self) -> bool:
@@ -112,10 +107,8 @@ def spoilt_rows(flow: Flow, wall: Wall) -> Array:
         normals = np.column_stack([wall_distance([wall], points + step) - heights[own] for step in steps[1:]])
         outward = np.column_stack([np.zeros(len(own)), pitch * normals / (norm(normals)[:, None] + 1e-300)])
         near, far = (data.sampling.interpolate(points + count * outward) for count in (1.5, 3))
-        breaks = (
-            norm(data.velocity[own] - (2 * near - far))
-            > OFF_TREND * np.fmax(norm(far), flow.speed / 2) + 6 * flow.noise
-        )
+        allowance = OFF_TREND * np.fmax(norm(far), flow.speed / 2) + 6 * flow.noise
+        breaks = norm(data.velocity[own] - (2 * near - far)) > allowance
         tree = search_tree(data.places[own])
         condemned = breaks[tree.query(data.places[own], VOTERS)[1]].mean(axis=1) > 0.5
         # A fault of much of a row is one of the method, though it shows less where the flow is slow.

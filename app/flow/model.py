@@ -1,6 +1,6 @@
-"""A flow's untrained predictor, and the terms and the optimiser that train it."""
+"""The terms and the optimiser that train a flow's model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..geometry import Wall
 from ..geometry.space import times_of
-from ..models import FieldModel, Network
-from ..models.features import RATES, BodyFeatures, FourierFeatures, Scaling
 from ..optimizers.schedules import Trapezoid, staircase
 from ..optimizers.soap import SOAP
 from ..physics.fields import Fields, Residual, Tensor
@@ -21,12 +18,11 @@ from ..training.task import Blueprint, Term
 from . import points as draws
 from .boundary_layer import BoundaryLayer
 from .flow import Flow
+from .networks import untrained_model
 from .settings import FlowTraining
 
-FOURIER_DEVIATIONS = (1.2, 1.8, 1.8)  # radians per unit of the model's t, x and y
-BANDWIDTHS = (0.35, 1.8)  # radians per correlation length, from the longest waves to the shortest
 DRAWN_VECTORS = 1_500_000  # the most rows that importance draws come from
-STRESS_WIDTHS, STRESS_WEIGHT = (32, 32, 32), 0.5
+STRESS_WEIGHT = 0.5
 PRESSURE_RATE = 0.3  # its only signal is the noisy residual, so it learns best more slowly
 WEIGHT_DECAY = 0.003
 HELD_OUT_UNTIL = 0.75  # of the steps
@@ -57,7 +53,7 @@ def blueprint(flow: Flow) -> Blueprint:
         _as_in_the_paper(flow, rng) if settings.draws == "uniform" else _by_importance(flow, rng, kept)
     )
     return Blueprint(
-        _predictor(flow),
+        untrained_model(flow),
         terms,
         flow.domain,
         partial(_optimizer, settings),
@@ -66,75 +62,6 @@ def blueprint(flow: Flow) -> Blueprint:
         zonal_balance=settings.zonal_balance,
         kept=kept,
     )
-
-
-def _predictor(flow: Flow) -> FieldModel:
-    training, space = flow.settings.training, flow.space
-    time_unit = flow.length / flow.speed if space.clock else 0.0
-    origin = (flow.domain.low + flow.domain.high) / 2
-    scaling = Scaling(origin, np.array([time_unit, *[flow.length] * len(space.axes)]))
-    speed = 1.5 * flow.fluctuation
-    sizes = dict.fromkeys(space.components, speed) | {
-        "p": flow.equations.density * speed * (flow.speed + speed)
-    }
-    means = dict(zip(space.components, flow.mean_velocity, strict=True))
-    fitted = tuple(flow.equations.fitted)
-    sizes |= {name: 1.5 * float(np.sqrt(np.nanmean(flow.observations[name] ** 2))) for name in fitted}
-    if not training.scaling:
-        scaling, sizes, means = Scaling(origin * [bool(space.period), 0, 0], np.sign(scaling.unit)), {}, {}
-
-    def network(name: str, fields: tuple[str, ...], widths: tuple[int, ...]) -> Network:
-        scale, offset = (
-            [sizes.get(field, 1.0) for field in fields],
-            [means.get(field, 0.0) for field in fields],
-        )
-        return Network(fields, widths, training.activation, scale, offset, training.seed, name=name)
-
-    waves = _waves(flow, scaling)
-    encoders: list[Any] = [FourierFeatures(waves.T.tolist())] if len(waves) else []
-    if training.body_features:
-        encoders += [
-            BodyFeatures.around(wall, flow.span, scaling, _layer_rates(flow, wall)) for wall in flow.walls
-        ]
-    if training.pressure_widths:
-        networks = [
-            network("velocity", space.components, training.widths),
-            network("pressure", ("p",), training.pressure_widths),
-        ]
-    else:
-        networks = [network("network", (*space.components, "p"), training.widths)]
-    if fitted:
-        networks.append(network("stresses", fitted, STRESS_WIDTHS))
-    return FieldModel(space.coordinates, *scaling, networks, encoders, period=space.period, name="wakelens")
-
-
-def _waves(flow: Flow, scaling: Scaling) -> Array:
-    """The rows are the frequencies of random waves, which travel with the mean stream as the wake does."""
-    training = flow.settings.training
-    count = training.fourier_features
-    waves = np.random.default_rng(training.seed).normal(size=(count, 3))
-    if flow.has_own_scales:
-        lengths = flow.correlation_lengths / flow.length
-        wavenumbers = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True))
-        waves = np.column_stack(
-            [FOURIER_DEVIATIONS[0] * waves[:, 0], wavenumbers * np.geomspace(*BANDWIDTHS, count)[:, None]]
-        )
-    else:
-        waves *= FOURIER_DEVIATIONS
-    waves[:, 0] -= waves[:, 1:] @ (flow.mean_velocity / flow.speed)
-    if flow.space.period:
-        fundamental = 2 * np.pi * scaling.unit[0] / flow.space.period
-        waves[:, 0] = np.round(waves[:, 0] / fundamental) * fundamental
-        waves = np.vstack([np.outer([1, 2, 3], [fundamental, 0, 0]), waves])
-    return waves
-
-
-def _layer_rates(flow: Flow, wall: Wall) -> Sequence[float]:
-    """An open wall has no length of its own, so its layers range from the flow's scale to the vectors'."""
-    if wall.closed:
-        return RATES
-    thinnest = 2 * max(BoundaryLayer.of(flow, wall).gap, 1e-3 * wall.length)
-    return (wall.length / 2 / np.geomspace(flow.length, thinnest, len(RATES))).tolist()
 
 
 def _optimizer(settings: FlowTraining, factor: float) -> Any:
@@ -152,8 +79,10 @@ def _known(flow: Flow, velocity: Array) -> dict[str, Array]:
 
 
 def _trust(flow: Flow) -> dict[str, Array]:
-    """Each vector's weight, from its stated uncertainty. None is trusted far beyond the typical one, since
-    uncertainties leave out the errors that all vectors share."""
+    """Each vector's weight is √(2 / (1 + σ²/σ₀²)), for its stated uncertainty σ and the median one σ₀.
+
+    None is trusted far beyond the typical one, since uncertainties leave out the errors that all share.
+    """
     data, names = flow.observations, flow.space.components
     if not all(f"sigma_{name}" in data.names for name in names):
         return {}
@@ -172,27 +101,14 @@ def _data_terms(flow: Flow, rows: Array) -> list[Term]:
     data, equations, batch = flow.observations, flow.equations, flow.settings.training.data_batch
     noise, signal = flow.noise / equations.speed, flow.fluctuation / equations.speed
     known = {name: column[rows] for name, column in _measurements(flow).items()}
-    terms = [
-        Term(
-            "bulk", "data", residuals(flow)["bulk"], data.points[rows], known, batch, 1.0, True, noise, signal
-        )
-    ]
+    bulk = Term("bulk", "data", residuals(flow)["bulk"], data.points[rows], known, batch, zonal=True)
+    terms = [replace(bulk, noise=noise, signal=signal)]
     if equations.fitted:
         whole = data.select(np.isfinite([data[name] for name in equations.fitted]).all(axis=0))
         known = {f"known_{name}": whole[name] for name in equations.fitted}
         noise = float(np.nan_to_num(whole.sampling.noise(equations.fitted))) / equations.speed**2
-        terms.append(
-            Term(
-                "stresses",
-                "data",
-                equations.fitted_misfit,
-                whole.points,
-                known,
-                max(batch // 2, 1),
-                STRESS_WEIGHT,
-                noise=noise,
-            )
-        )
+        stresses = Term("stresses", "data", equations.fitted_misfit, whole.points, known, max(batch // 2, 1))
+        terms.append(replace(stresses, weight=STRESS_WEIGHT, noise=noise))
     return terms
 
 

@@ -154,15 +154,13 @@ def resolved_settings(flow: Flow) -> FlowSettings:
     windows = training.windows or window_count(flow)
     usual_steps, usual_weight = usual_budget(flow, windows)
     steps = training.steps or usual_steps
-    least_factor = 1.0 if flow.space.clock else STEADY_CONTINUITY
+    # Errors in velocity grow by the stiffness in momentum, but not in continuity.
+    continuity = flow.stiffness if flow.space.clock else max(flow.stiffness, STEADY_CONTINUITY)
     derived: dict[str, Any] = {
         "steps": steps,
         "windows": windows,
         "physics_weight": usual_weight,
-        # Errors in velocity grow by the stiffness in momentum, but not in continuity.
-        "continuity_factor": round(max(flow.stiffness, least_factor), 1)
-        if training.loss == "robust"
-        else 1.0,
+        "continuity_factor": round(continuity, 1) if training.loss == "robust" else 1.0,
         "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
     }
     stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
