@@ -61,9 +61,9 @@ def test_the_paper_recipe_is_the_papers(observations):
     shapes = [tuple(weight.shape) for weight in training.model.trainable_weights[::2]]
     assert shapes == [(3, 100), *[(100, 100)] * 9, (100, 3)]
     assert [term.points.batch_size for term in training.model.terms.values()] == [1500, 250, 250, 250, 1500]
-    optimizer = training.blueprint.optimizer(1.0).get_config()
-    assert (training.steps, optimizer["name"]) == (1_500_000, "adam")
-    assert optimizer["learning_rate"]["config"]["values"] == [1e-3, 5e-4, 1e-4]
+    optimizer = training.blueprint.optimizer(1.0)
+    assert (training.steps, type(optimizer).__name__) == (1_500_000, "Adam")
+    assert optimizer.get_config()["learning_rate"]["config"]["values"] == [1e-3, 5e-4, 1e-4]
 
 
 def test_the_front_door_simulates_trains_and_prints_the_papers_tables(tmp_path, monkeypatch):
