@@ -42,12 +42,13 @@ def _default_display(title: str, total: int) -> Iterator[Report]:
     """Shows a bar in a notebook, and elsewhere logs a line now and then."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     kind, seconds = (_notebook_bar, REDRAW_SECONDS) if hasattr(shell, "kernel") else (_log_lines, LOG_SECONDS)
-    show, last = kind(title, total), time.monotonic()
+    show, last, ended = kind(title, total), time.monotonic(), False
 
     def report(done: int, note: str) -> None:
-        nonlocal last
-        if done >= total or time.monotonic() - last > seconds:
-            last = time.monotonic()
+        nonlocal last, ended
+        # The end is shown at once, but only once: jobs go on reporting while their processes exit.
+        if not ended and (done >= total or time.monotonic() - last > seconds):
+            last, ended = time.monotonic(), done >= total
             show(done, note)
 
     yield report
