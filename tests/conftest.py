@@ -12,3 +12,9 @@ def cylinder_run(tmp_path_factory):
     home = tmp_path_factory.mktemp("cylinder")
     done = wakelens("reconstruct", *write_cylinder(home), "--steps", 3000, "--out", home / "run")
     return home / "run", done
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """Runs in this process draw no figures, which take as long as a small training does."""
+    monkeypatch.setattr("app.runs.reporting._save", lambda figures, folder: None)

@@ -12,6 +12,7 @@ from app.errors import InputError
 from app.flow.boundary_layer import BoundaryLayer
 from app.flow.cases import reconstruct_request
 from app.flow.flow import Flow
+from app.flow.model import blueprint
 from app.flow.preparation import prepare
 from app.flow.reference import reference_level
 from app.flow.scales import correlation_lengths
@@ -105,6 +106,7 @@ def test_a_turbulent_mean_over_a_wall_gives_its_cp_against_the_free_stream(tmp_p
     assert "partial" in run.folder.report.read_text(encoding="utf-8")
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_hills_vortex_gives_its_pressure_from_one_side_of_the_axis(tmp_path):
     table = vectors(HillsVortex().fields, (-2, 2, 81), (0.025, 2, 40), "uvp")
     run = wakelens.reconstruct(
@@ -140,6 +142,7 @@ def test_a_pipe_gives_hagen_poiseuilles_pressure_drop_and_friction(tmp_path):
     assert str(tmp_path) not in run.folder.report.read_text(encoding="utf-8")
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_phases_repeat_exactly_and_taps_fix_each_instant(tmp_path):
     t, x, y = lattice([np.arange(10) / 10, *[np.linspace(-1.3, 1.3, 36)] * 2]).T
     u, v, _ = np.where(np.hypot(x - 0.01 * np.cos(2 * np.pi * t), y) < 0.5, np.nan, CYLINDER.fields(t, x, y))
@@ -276,6 +279,17 @@ def test_a_wrong_wall_or_setting_is_refused_by_its_cause(tables, cause):
         prepared(wavy_piv(), **wavy_tables(**tables))
 
 
+def test_slow_rows_along_a_wall_are_left_out_and_sound_ones_kept():
+    def left_out(slowing):
+        table = vectors(potential_cylinder, (-1.5, 1.5, 120), (0.02, 1.2, 48))
+        height = np.hypot(table["x"], table["y"]) - 0.5
+        table.loc[height < 0.05, ["u", "v"]] *= slowing
+        results = prepared(table[height > 0], data=STEADY, fluid={"viscosity": 1e-6}, body=CIRCLE)
+        return norm(flow_from(results).observations.places).min() - 0.5
+
+    assert left_out(1.0) < 0.005 and 0.05 < left_out(0.5) < 0.1
+
+
 def test_taps_outside_the_view_are_named_and_left_out(tmp_path, caplog):
     (taps := tmp_path / "taps.csv").write_text("x,y,cp\n0,0.07,-0.4\n2.5,0,0.1\n")
     with caplog.at_level(logging.WARNING, "wakelens"):
@@ -287,8 +301,6 @@ def test_taps_outside_the_view_are_named_and_left_out(tmp_path, caplog):
 
 
 def test_uncertain_vectors_count_for_less():
-    from app.flow.model import blueprint
-
     table = wavy_piv().assign(sigma_u=lambda table: np.where(table["x"] > 1, 0.1, 0.01), sigma_v=0.01)
     bulk = blueprint(flow_from(prepared(table, **wavy_tables(training=SMALL)))).terms[0]
     np.testing.assert_allclose(bulk.known["trust_u"], np.where(bulk.points[:, 1] > 1, 0.14, 1), atol=0.01)

@@ -7,6 +7,8 @@ import app
 from app.errors import InputError
 from tests.support import SMALL, VORTEX, write_flow, write_rotor, write_vortex
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 
 def reconstruct(arguments, **training):
     velocity, _, config, _, truth = arguments
