@@ -14,7 +14,7 @@ from .settings import FlowSettings
 
 RASTER, DIRECTIONS, PROBES = 200, 12, 4000
 TRIANGULATED = 30_000
-MULTIPOLES = 4
+POLES, STEADY_FIT = (5, 8), 0.05
 CLEAR_OF_BODY = 0.15  # body lengths
 POTENTIAL_FIT = 0.02  # the median misfit, over the stream's speed, below which a flow counts as potential
 
@@ -73,18 +73,21 @@ def free_stream(data: Observations, settings: FlowSettings) -> Stream:
     if data.space.clock:
         return Stream(data.stream)
     is_unbounded = settings.body and not settings.wall and settings.data.symmetry_axis is None
-    if is_unbounded and (far := _far_stream(data.sample(20_000), settings.body)):
-        return far
+    if is_unbounded:
+        # A view of one side of a body fits any stream, so the answer must not depend on the number of poles.
+        coarse, fine = (_far_stream(data.sample(20_000), settings.body, poles) for poles in POLES)
+        if coarse and fine and (change := norm(fine.velocity - coarse.velocity) / data.speed) < STEADY_FIT:
+            return Stream(fine.velocity, max(fine.doubt, float(change)))
     speeds = norm(data.sample(100_000).velocity) / norm(data.stream)
     outside_wakes = speeds[speeds >= min(0.8, speeds.max())]
     return Stream(data.stream, float(np.ptp(np.percentile(outside_wakes, [25, 75]))))
 
 
-def _far_stream(data: Observations, bodies: Sequence[Wall]) -> Stream | None:
+def _far_stream(data: Observations, bodies: Sequence[Wall], poles: int) -> Stream | None:
     """The stream far from the bodies of a steady planar flow, if outside their wakes it is a potential flow.
 
-    A body speeds up most of a small window, which biases any mean. So  u - iv = W + Σ a_k / (z - z_0)^k  is
-    fitted instead, by least absolute deviations.
+    A body speeds up most of a small window, which biases any mean. So  u - iv = W + Σ a_k / (z - z_k)  is
+    fitted instead, by least absolute deviations, with sources and vortices a_k at poles z_k in the bodies.
     """
     heading = data.stream @ (1, 1j) / norm(data.stream)
     data = data.select(
@@ -94,8 +97,9 @@ def _far_stream(data: Observations, bodies: Sequence[Wall]) -> Stream | None:
     columns: list[Array] = [np.ones_like(z)]
     outside = np.ones(len(z), bool)
     for body in bodies:
-        arms = (z - body.extremes(np.zeros(1))[0].mean(axis=0) @ (1, 1j)) / (body.length * heading)
-        columns += [arms**-order for order in range(1, MULTIPOLES + 1)]
+        outline = body.surface(0.0, poles).places @ (1, 1j)
+        columns += [body.length / (z - pole) for pole in outline.mean() + 0.8 * (outline - outline.mean())]
+        arms = (z - outline.mean()) / (body.length * heading)
         outside &= (arms.real < 0.5) | (np.abs(arms.imag) > 1)
     if outside.sum() < 20 * len(columns):
         return None

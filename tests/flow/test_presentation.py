@@ -59,7 +59,7 @@ def test_fields_follow_cf_and_keep_their_clock_times(si_units, tmp_path):
     flow = Flow(FlowSettings(), Observations(points, points[:, 1:], provenance=Provenance(si_units=si_units)))
     folder = RunFolder(tmp_path)
     samples = [lambda rows: dict.fromkeys(flow.equations.derivatives, rows[:, 1])]
-    folder.save(Results(fields=field_series(flow, samples)))
+    folder.save(Results(fields=field_series(flow, samples, "a zero")))
     with xr.open_dataset(folder.fields) as fields:
         assert fields.attrs["Conventions"].startswith("CF-")
         assert fields["t"].to_numpy().tolist() == [CLOCK, CLOCK + 0.25, CLOCK + 0.5]
