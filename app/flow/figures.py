@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib import colormaps
+from matplotlib.artist import setp
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -31,14 +32,11 @@ class Scene:
     """What every picture of a flow shares. `reference` says where the pressure is zero."""
 
     fields: xr.Dataset
+    extent: Sequence[float]  # left, right, bottom and top
     walls: Sequence[Wall]
     si_units: bool
     reference: str
     dynamic_pressure: float
-
-    @property
-    def extent(self) -> list[float]:
-        return [float(self.fields[axis][end]) for axis in "xy" for end in (0, -1)]
 
     @property
     def even_axes(self) -> dict[str, Array]:
@@ -185,10 +183,9 @@ def residual_figure(scene: Scene, maps: Mapping[str, Array]) -> Figure:
     if "p_spread" in scene.fields:
         images["Pressure spread over seeds"] = scene.fields["p_spread"].mean("t").to_numpy()
     figure, grid = scene.panels(1, len(images))
-    extent = maps["extent"].tolist() if "extent" in maps else scene.extent
     for axes, (title, image) in zip(grid.flat, images.items(), strict=True):
         colours = {"cmap": "Reds", "vmin": 0, "vmax": np.nanpercentile(image, 99)}
-        scene.finish(axes, axes.imshow(image, origin="lower", extent=extent, **colours), title)
+        scene.finish(axes, axes.imshow(image, origin="lower", extent=scene.extent, **colours), title)
     return figure
 
 
@@ -244,7 +241,9 @@ def surface_figure(scene: Scene, surface: pd.DataFrame, taps: pd.DataFrame | Non
         lines.set(xlabel=scene.label(axis), ylabel=scene.cp_label, title=title)
         handles, labels = lines.get_legend_handles_labels()
         if len(entries := dict(zip(labels, handles, strict=True))) > 1:
-            lines.legend(entries.values(), entries.keys())
+            legend = lines.legend(entries.values(), entries.keys())
+            if not steady:  # the colours stand for times
+                setp(legend.get_lines(), color="black")
         if not steady:
             figure.colorbar(shades, ax=lines, label=scene.label("t"))
             cp = rows.pivot_table(index="t", columns="s", values="cp")

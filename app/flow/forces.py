@@ -131,7 +131,9 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
         sample, flow, wall, times, np.minimum(to_edge, to_others.min(axis=1))
     )
     seen = flow.view.contains(places, 2 * spacing) & (to_others > -spacing / 2)
-    partial = {name: np.sum(stresses.panel_loads()[name] * seen, axis=1) for name in LOADS}
+    partial = {
+        name: np.sum(load * seen, axis=1) for name, load in stresses.panel_loads().items() if name in LOADS
+    }
     whole = seen.all(axis=1) & wall.closed
 
     # PIV rarely reaches the wall itself, so data one spacing off it counts, or just outside a thin layer.

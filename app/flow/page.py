@@ -25,7 +25,7 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
     tables = {"data": _data_table(metrics["data"])}
     if "accuracy" in metrics:
         tables["accuracy"] = _accuracy_table(metrics["accuracy"])
-    if "forces" in metrics and (metrics["forces"]["in_view"] or metrics["forces"]["partial"]):
+    if _has_loads(metrics):
         tables["loads"] = loads_table(metrics)
     if held_out := metrics["evidence"].get("held_out"):
         tables["held_out"] = _held_out_table(held_out)
@@ -57,13 +57,10 @@ def _reference(metrics: Metrics) -> str:
 def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tuple[str, Figure]]:
     metrics, maps = store.read_metrics(), store.arrays("maps")
     taps = store.table("taps") if "taps" in metrics else None
+    units, reference = metrics["data"]["si_units"], _reference(metrics)
     with store.open_fields() as fields:
         scene = figures.Scene(
-            fields,
-            settings.walls,
-            metrics["data"]["si_units"],
-            _reference(metrics),
-            settings.dynamic_pressure,
+            fields, maps["extent"].tolist(), settings.walls, units, reference, settings.dynamic_pressure
         )
         if fields.sizes["t"] == 1:
             yield "pressure", figures.pressure_figure(scene)
@@ -74,14 +71,16 @@ def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tup
         yield "taps", figures.taps_figure(scene, taps)
     if settings.walls and len(surface := store.table("surface").dropna(subset="cp")):
         yield "surface-pressure", figures.surface_figure(scene, surface, taps)
-        if len(forces := store.table("forces")) > 1 and (
-            metrics["forces"]["in_view"] or metrics["forces"]["partial"]
-        ):
-            shown = ("fx", "power") if settings.reference.area else LOADS
-            yield (
-                "forces",
-                figures.forces_figure(scene, forces, {name: settings.load_units[name] for name in shown}),
-            )
+        if len(forces := store.table("forces")) > 1 and _has_loads(metrics):
+            shown = {
+                name: settings.load_units[name]
+                for name in (("fx", "power") if settings.reference.area else LOADS)
+            }
+            yield "forces", figures.forces_figure(scene, forces, shown)
+
+
+def _has_loads(metrics: Metrics) -> bool:
+    return "forces" in metrics and bool(metrics["forces"]["in_view"] or metrics["forces"]["partial"])
 
 
 def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:

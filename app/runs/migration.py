@@ -67,6 +67,10 @@ class OldFolder(RunFolder):
         if name == "survey":
             return self._survey()
         arrays = super().arrays(name)
+        if name == "maps" and "extent" not in arrays:
+            arrays["extent"] = np.ravel(
+                [[axis.min(), axis.max()] for axis in self.arrays("observations")["points"].T[1:]]
+            )
         if name == "observations" and "velocity" in arrays:
             arrays |= {"values": arrays.pop("velocity"), "names": np.array(["u", "v"])}
         return arrays
