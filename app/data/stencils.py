@@ -29,7 +29,7 @@ def search_tree(positions: Array) -> Any:
 
 def nearest(tree: Any, queries: Array, count: int, skip: int = 0) -> tuple[Array, Array]:
     """Distances and indices (Q, count) of the nearest points after the first `skip`, if as many exist."""
-    return tree.query(queries, list(range(skip + 1, min(count + skip, tree.n) + 1)))
+    return tree.query(queries, list(range(skip + 1, min(count + skip, tree.n) + 1)), workers=-1)
 
 
 def typical_spacing(positions: Array) -> float:

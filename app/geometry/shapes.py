@@ -94,7 +94,7 @@ class Curve:
         The first is negative to the left of the curve, and positive to its right and beyond an open end.
         """
         starts, spans, tree = self._segments
-        vertex = tree.query(np.where(np.isfinite(places), places, 0))[1]
+        vertex = tree.query(np.where(np.isfinite(places), places, 0), workers=-1)[1]
         segments = np.array([vertex, vertex - 1])
         segments = segments % len(spans) if self.line.is_closed else segments.clip(0, len(spans) - 1)
         offsets = (places[:, 0] + 1j * places[:, 1] - starts[segments]) / spans[segments]
