@@ -154,7 +154,7 @@ class Sampling(ABC):
 
     def _near(self, frame: int, positions: Array) -> Array:
         tree = self._tree(frame)
-        distance, nearest = tree.query(positions)
+        distance, nearest = tree.query(positions, workers=-1)
         near = distance <= self.spacing
         # Only the rest need the local spacing, which is larger in the coarse parts of a CFD mesh.
         vectors, which = np.unique(nearest[~near], return_inverse=True)

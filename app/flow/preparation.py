@@ -44,7 +44,8 @@ FEWEST_SHARED_INTERVALS = 4
 def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, FlowSettings]:
     """Checks the vectors, and settles the walls' sides and the reference length, speed and area."""
     if settings.wall:
-        some = observations.sample(100_000)
+        middle = observations.times[len(observations.times) // 2]
+        some = observations.select(observations.sampling.around(middle, 5000)).sample(100_000)
         settings = settings.changed(
             wall=[wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall]
         )

@@ -52,13 +52,15 @@ class OpenWall(Wall):
         self._seen, self.length = Curve(shapely.get_coordinates(part)), float(part.length)
 
     def facing(self, places: Array, velocity: Array, spacing: float) -> "OpenWall":
-        """This wall with its fluid on the side of these vectors, and cut to the part that they lie along."""
+        """This wall with its fluid on the side of one frame's vectors, and cut to the part beside them."""
         from scipy.spatial import KDTree
 
         heights, arcs = self._whole.nearest(places)
         beside = (arcs > 0) & (arcs < (1 - 1e-9) * self._whole.line.length) & velocity.any(axis=1)
-        # Noise may fill an unmasked solid, but it has no mean.
-        left, right = (norm(velocity[beside & (side * heights > 0)].sum(axis=0)) for side in (-1, 1))
+        # Noise may fill an unmasked solid, but only in a flow is each vector like its neighbour.
+        neighbours = KDTree(places).query(places, [min(2, len(places))])[1][:, 0]
+        likeness = np.sum(velocity * velocity[neighbours], axis=1)
+        left, right = (likeness[beside & (side * heights > 0)].sum() for side in (-1, 1))
         fluid = self.table.fluid or ("left" if left > right else "right")
         heights = -heights if fluid == "left" else heights
         if (wet := beside & (heights >= 0)).sum() < 2:

@@ -258,6 +258,16 @@ def test_a_wall_runs_either_way_and_draws_no_warning(order):
     assert [check for check in results.metrics["data"]["checks"] if check["level"] != "ok"] == []
 
 
+def test_the_fluids_side_is_found_in_a_flow_that_has_no_mean():
+    def cells(t, x, y):
+        noise = np.random.default_rng(0).normal(0, 0.5, (2, len(x)))
+        return np.where(y > 0, [np.sin(x) * np.cos(y), -np.cos(x) * np.sin(y)], noise)
+
+    table = vectors(cells, (-np.pi, np.pi, 60), (-1, np.pi, 40))
+    results = prepared(table, data=STEADY, fluid={"viscosity": 1e-6}, wall={"vertices": [[-4, 0], [4, 0]]})
+    assert results.settings.wall[0].table.fluid == "left"
+
+
 @pytest.mark.parametrize(
     ("tables", "cause"),
     [
