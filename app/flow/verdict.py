@@ -12,6 +12,7 @@ from .reference import KINDS
 MISFIT_LIMITS = (0.025, 0.08)
 RESIDUAL_LIMITS = (0.10, 0.25)
 MEAN_RESIDUAL_LIMITS = (0.15, 0.5)  # measured stresses are rough, and matter little beyond the shear layers
+UNBALANCED_WITHOUT_STRESSES = 0.05
 HELD_OUT_LIMITS = (0.10, 0.25)
 LOAD_LIMITS = (0.10, 0.25)
 TAP_LIMITS = (0.05, 0.15)
@@ -82,7 +83,9 @@ def _experiment_reasons(metrics: Metrics) -> Iterator[Reason]:
         text = (
             "The data has no Reynolds stresses. If this is a turbulent mean, the pressure lacks their part."
         )
-        yield untested("Reynolds stresses", text, not number(evidence["residual"]) < RESIDUAL_LIMITS[0] / 2)
+        yield untested(
+            "Reynolds stresses", text, not number(evidence["residual"]) < UNBALANCED_WITHOUT_STRESSES
+        )
     if (doubt := metrics["data"].get("stream_doubt")) and KINDS[
         metrics["pressure_reference"]
     ] == "free-stream":
@@ -194,14 +197,15 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
         return "This is a slice of a 3-D flow, whose pressure no planar method can give: measure a volume."
     if fault := next((name for name in DATA_FAULTS if name in faults), None):
         return f"Mend the data first, as its check of the {fault.replace('_', ' ')} says; training cannot."
-    if evidence.get("may_be_turbulent") and number(evidence["residual"]) > RESIDUAL_LIMITS[0] / 2:
-        return "The Reynolds stresses are missing: export uu, vv and uv, or give snapshots with data.average."
+    more_steps = too_few_steps(metrics["training"]["steps"], usual["steps"])
+    if evidence.get("may_be_turbulent") and number(evidence["residual"]) > UNBALANCED_WITHOUT_STRESSES:
+        return more_steps or "Reynolds stresses are missing: export uu, vv and uv, or use data.average."
     if not in_fields and not in_loads:
         return "Check the taps' places, units and zero, and fluid.density." if "Taps" in failed else None
     if "Fit to the data" in failed and usual["physics_weight_ratio"] > 3:
         return "The physics weight holds the model back from the data: lower training.physics_weight."
-    if advice := too_few_steps(metrics["training"]["steps"], usual["steps"]):
-        return advice
+    if more_steps:
+        return more_steps
     if in_fields and number(evidence["viscous_share"]) > 0.5:
         return "Viscosity rules this flow as it is declared: check that fluid.viscosity is kinematic."
     if in_fields == {"Momentum balance"} and evidence.get("turbulent"):

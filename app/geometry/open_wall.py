@@ -13,7 +13,6 @@ from ..schema import Settings
 from .bodies import require_units, stated_as, with_files_read
 from .harmonics import WALL_POINTS, fit_along_wall
 from .shapes import Curve, Outline
-from .space import norm
 from .walls import Features, Surface, Wall
 
 TOLERANCE = 1e-4  # of the length: a place that is on the wall but for rounding is not in the solid

@@ -1,5 +1,6 @@
 """Stores and loads the predictor alone: no training state, and no code."""
 
+import logging
 import zipfile
 import zlib
 from pathlib import Path
@@ -29,8 +30,14 @@ def write_saved_model(predictor: Predictor, path: Path) -> None:
     archive = keras.export.ExportArchive()
     archive.track(predictor)
     archive.add_endpoint("serve", serve)
-    with replacing(path) as partial:
-        archive.write_out(str(partial), verbose=False)
+    logger = tf.get_logger()
+    level = logger.level
+    logger.setLevel(max(level, logging.WARNING))  # or it would announce the temporary folder
+    try:
+        with replacing(path) as partial:
+            archive.write_out(str(partial), verbose=False)
+    finally:
+        logger.setLevel(level)
 
 
 def write_onnx(predictor: Predictor, path: Path) -> None:
