@@ -12,7 +12,7 @@ from ..arrays import Array
 from ..diagnostics.metrics import Metrics
 from ..report.page import Page
 from ..report.style import PALETTE, new_figure
-from ..report.tables import Table, formatted, zonal_table
+from ..report.tables import Table, formatted
 from ..wording import format_time
 
 Solution = dict[str, Array]
@@ -25,7 +25,7 @@ def solution_page(metrics: Metrics, solution: Solution) -> Page:
     if solution["repetitions"].any():
         drawn["repetitions"] = repetitions_figure
     answers, tables = {}, {}
-    summary: list[Table | str] = [zonal_table(metrics["zonal"])]
+    summary: list[Table | str] = []
     if accuracy := metrics.get("accuracy"):
         row = [formatted(value, ".4g") for value in accuracy.values()]
         tables["accuracy"] = Table("Accuracy against the reference", list(accuracy), [row])
