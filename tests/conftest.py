@@ -1,9 +1,13 @@
+import os
+
 import pytest
 
 from app.cli import set_up_process
 from tests.support import wakelens, write_cylinder
 
 set_up_process()
+# The tests' trainings are so short that compiling them takes longer than running them.
+os.environ["XLA_FLAGS"] += " --xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
 
 
 @pytest.fixture(scope="session")

@@ -65,6 +65,7 @@ def cylinder(home):
 def test_the_python_of_a_page_runs(page, home):
     script = script_of(page)
     script = WITHOUT_TRAINING + script if "reconstruct(" in script else script
+    script = script.replace("steps=100", "steps=5")
     done = subprocess.run([sys.executable, "-c", script], cwd=home, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

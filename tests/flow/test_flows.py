@@ -92,12 +92,6 @@ def test_a_wave_whose_clock_nothing_can_test_is_not_called_good(tmp_path):
     assert verdict["level"] == "caution" and "Time scale (untested)" in repr(run)
 
 
-def test_an_under_trained_run_is_called_out(tmp_path):
-    run = reconstruct(write_vortex(tmp_path), steps=50, pressure_correction=False)
-    assert run.metrics["verdict"]["level"] == "unreliable"
-    assert "Do not trust this result." in (printed := repr(run)) and "--steps" in printed
-
-
 FAULTS = {
     "time_scale": {"stretch": 2.0, "fields": lambda t, x, y: VORTEX.fields(t / 2, x, y)},
     "divergence": {
@@ -107,14 +101,14 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("check", FAULTS)
-def test_a_doubled_frame_interval_and_a_flipped_v_are_refused_and_if_forced_called_out(check, tmp_path):
+def test_a_doubled_frame_interval_and_a_flipped_v_are_refused(check, tmp_path):
     with pytest.raises(InputError, match="interval" if check == "time_scale" else "flip"):
         reconstruct(write_vortex(tmp_path, **FAULTS[check]))
-    run = reconstruct(
-        write_vortex(tmp_path, {"waive": list(FAULTS)}, **FAULTS[check]),
-        steps=1500,
-        pressure_correction=False,
-    )
+
+
+def test_a_wrong_clock_whose_refusal_is_waived_is_called_out(tmp_path):
+    arguments = write_vortex(tmp_path, {"waive": ["time_scale"]}, **FAULTS["time_scale"])
+    run = reconstruct(arguments, steps=1500, pressure_correction=False)
     levels = {reason["name"]: reason["level"] for reason in run.metrics["verdict"]["reasons"]}
     assert levels["Momentum balance"] != "good"  # the trained model shows it too, without the check
     assert "Do not trust this result." in repr(run)

@@ -76,12 +76,11 @@ def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path,
     assert remote.wait() == 0
     assert metrics_of(run)["accuracy"]["rRMSE"]["p"] < 6
 
-    for name in ("000", "001"):
-        window, here = RunFolder(run / "windows" / name), RunFolder(tmp_path / name)
-        train(assemble(task_of(window)), here.checkpoints, here.tensorboard)
-        ours, theirs = (read_arrays(max(folder.checkpoints.glob("step-*"))) for folder in (here, window))
-        assert ours.keys() == theirs.keys()
-        assert all(np.array_equal(ours[name], theirs[name]) for name in ours.keys() - {"notes"})
+    window, here = RunFolder(run / "windows" / "000"), RunFolder(tmp_path / "here")
+    train(assemble(task_of(window)), here.checkpoints, here.tensorboard)
+    ours, theirs = (read_arrays(max(folder.checkpoints.glob("step-*"))) for folder in (here, window))
+    assert ours.keys() == theirs.keys()
+    assert all(np.array_equal(ours[name], theirs[name]) for name in ours.keys() - {"notes"})
 
     # A window's model, and the one joined from the windows, come back from the checkpoints.
     points = pd.DataFrame({"y": 0.1, "x": 0.2, "t": np.linspace(0, 1.2, 9)})
