@@ -24,6 +24,16 @@ SMALL = {
     "physics_batch": 128,
     "edge_batch": 64,
 }
+SMALLEST = {
+    "widths": [8],
+    "pressure_widths": [],
+    "fourier_features": 0,
+    "body_features": False,
+    "optimizer": "adam",
+    "pressure_correction": False,
+    "hold_out": False,
+    "zonal_interval": 0,
+}
 
 
 def command(*arguments):

@@ -19,7 +19,7 @@ from app import progress
 from app.data import DataSettings
 from app.data.reading import read_observations
 from app.runs.reporting import diagnose
-from tests.support import CYLINDER, ROOT
+from tests.support import CYLINDER, ROOT, SMALLEST
 
 T, Y, X = np.linspace(0, 0.4, 5), np.linspace(-1.2, 1.2, 28), np.linspace(-1.3, 1.3, 30)
 TABLES = {
@@ -27,14 +27,7 @@ TABLES = {
     "body": {"shape": "circle", "diameter": 1.0, "surge": {"amplitude": 0.01, "frequency": 1.0}},
     "training": {
         "steps": 20,
-        "widths": [8],
-        "pressure_widths": [],
-        "fourier_features": 0,
-        "body_features": False,
-        "optimizer": "adam",
-        "pressure_correction": False,
-        "hold_out": False,
-        "zonal_interval": 0,
+        **SMALLEST,
         **dict.fromkeys(("data_batch", "physics_batch", "edge_batch"), 64),
     },
 }

@@ -10,21 +10,11 @@ import pytest
 from nbclient import NotebookClient
 
 import app as wakelens
-from tests.support import ROOT
+from tests.support import ROOT, SMALLEST
 
 NEEDS_A_CLUSTER = "SLURMCluster"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-TINY = {
-    "steps": 10,
-    "widths": [8],
-    "pressure_widths": [],
-    "fourier_features": 0,
-    "body_features": False,
-    "optimizer": "adam",
-    "pressure_correction": False,
-    "hold_out": False,
-    "zonal_interval": 0,
-}
+TINY = SMALLEST | {"steps": 10}
 # A page's reconstruction has its data and keywords checked. A stored run then stands in for the training.
 WITHOUT_TRAINING = """
 import wakelens

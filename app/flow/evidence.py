@@ -40,7 +40,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
     early = points[:4096]
     late = np.column_stack([times_of(early) + flow.frame_interval / 4, places_of(early)])
     change = equations.velocity_gradient(sample(late)) - equations.velocity_gradient(sample(early))
-    is_mean = not flow.space.clock or bool(flow.space.period)
+    is_mean = flow.space.is_mean
     reynolds = flow.fluctuation * norm(flow.correlation_lengths[1]) / equations.viscosity if is_mean else 0.0
     evidence: Evidence = {
         # The worst half per cent is left out: outliers that the checks let through say nothing of the model.

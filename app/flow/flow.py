@@ -121,7 +121,7 @@ class Flow:
     @property
     def has_own_scales(self) -> bool:
         """Whether the model's scales follow from the flow. Those of a plain record follow its view."""
-        return not self.space.clock or bool(self.space.period or self.settings.wall)
+        return self.space.is_mean or bool(self.settings.wall)
 
     def scale_of(self, wall: Wall) -> float:
         """The length of a body. That of an open wall is only as much as is in view, so the flow's serves."""

@@ -46,6 +46,10 @@ class WallLoads(NamedTuple):
     hidden: dict[str, Array]  # the size of the loads on panels with no vector near them
     friction: dict[str, Array]  # a laminar estimate of the friction that was left out
 
+    @property
+    def never_whole(self) -> bool:
+        return bool(np.isnan(self.loads["fx"]).all())
+
 
 def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     """The tables of forces and of surface stresses, at every frame and half-way between frames."""
@@ -58,7 +62,7 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     total = combined_loads([own.loads for own in summed], [own.stresses.wall for own in summed], times)
     columns = {"t": times, "fx": total["fx"], "fy": total["fy"], **_coefficients(flow, total), **total}
     columns |= {f"{name}_pressure": _coefficients(flow, total, "_pressure")[name] for name in ("cd", "cl")}
-    if partly := [own for own in walls if np.isnan(own.loads["fx"]).all() and own.seen.any()]:
+    if partly := [own for own in walls if own.never_whole and own.seen.any()]:
         parts = combined_loads([own.partial for own in partly], [own.stresses.wall for own in partly], times)
         columns |= {
             f"{name}_partial": values for name, values in (parts | _coefficients(flow, parts)).items()
@@ -66,7 +70,7 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     if len(walls) > 1:
         for number, own in enumerate(walls, start=1):
             columns |= {f"{name}_body{number}": values for name, values in own.loads.items()}
-            if np.isnan(own.loads["fx"]).all():
+            if own.never_whole:
                 columns |= {f"{name}_partial_body{number}": values for name, values in own.partial.items()}
     if len(samples) > 1:
         members = [
@@ -209,9 +213,7 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
         "periods": whole_periods(times[known], flow.period, flow.frame_interval),
         "in_view": known.mean(),
         "left_out": [
-            number
-            for number, own in enumerate(walls[: len(flow.settings.body)], start=1)
-            if np.isnan(own.loads["fx"]).all()
+            number for number, own in enumerate(walls[: len(flow.settings.body)], start=1) if own.never_whole
         ],
         "unresolved": next((own.layer.cause for own in described if not own.layer.resolved), None),
         "outline_coverage": min(coverages, default=None),

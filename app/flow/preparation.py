@@ -133,8 +133,8 @@ def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
 
 def _without_spoilt_rows(flow: Flow) -> Observations:
     """Averaging leaves such rows in a mean flow. In a record they vary, and the median test finds them."""
-    data, is_mean = flow.observations, not flow.space.clock or flow.space.period
-    if not (flow.walls and is_mean and flow.settings.data.remove_outliers):
+    data = flow.observations
+    if not (flow.walls and flow.space.is_mean and flow.settings.data.remove_outliers):
         return data
     spoilt = np.any([spoilt_rows(flow, wall) for wall in flow.walls], axis=0)
     rejected = dict(Counter(data.provenance.rejected) + Counter({"along a wall": int(spoilt.sum())}))
@@ -179,7 +179,7 @@ def resolved_settings(flow: Flow) -> FlowSettings:
 def window_count(flow: Flow) -> int:
     data = flow.observations
     affordable = min(len(data.times) // FEWEST_FRAMES, len(data) // FEWEST_VECTORS)
-    if not flow.space.clock or flow.space.period or affordable < 2:
+    if flow.space.is_mean or affordable < 2:
         return 1
     # Where frames are too empty to compare, a cycle is taken to last as long as the flow takes for a length.
     cycle = flow.length / flow.speed if data.sampling.pooled else flow.cycle_time

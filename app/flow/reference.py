@@ -71,7 +71,7 @@ def usable_taps(flow: Flow, taps: Observations) -> Observations:
     name, margin = flow.settings.pressure.taps, 2 * flow.observations.spacing
     if "cp" in taps.names:
         taps = Observations(taps.points, taps.values * flow.dynamic_pressure, ("p",), taps.space)
-    if flow.space.clock and not flow.space.period:
+    if not flow.space.is_mean:
         (first, last), slack = flow.span, 1.01 * max(flow.frame_interval, np.diff(taps.times).max(initial=0))
         if taps.times[0] > first + slack or taps.times[-1] < last - slack:
             raise InputError(

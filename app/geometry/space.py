@@ -32,6 +32,11 @@ class Space:
         return tuple(COMPONENTS[axis] for axis in self.axes)
 
     @property
+    def is_mean(self) -> bool:
+        """Whether the data may be an average: over all time, or by phase."""
+        return not self.clock or bool(self.period)
+
+    @property
     def varying(self) -> slice:
         """The columns of a point on which the fields depend."""
         return slice(0 if self.clock else 1, None)

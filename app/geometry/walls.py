@@ -84,10 +84,6 @@ class Wall(ABC):
         """All the panels, in arrays (times, count, ...), or (count, ...) for a single time."""
         return self.panels(np.asarray(times, float)[..., None], count, np.arange(count))
 
-    def facing(self, places: Array, velocity: Array, spacing: float) -> "Wall":
-        """This wall, with whatever its table leaves to be found from the vectors."""
-        return self
-
     def silhouette(self, t: float) -> Array:
         """The places through which to draw the wall."""
         return self.surface(t, 200).places
