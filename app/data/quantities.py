@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 from ..arrays import Array
+from ..geometry.space import Space
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ POSITION = Quantity("x y z", POSITIONS, "length", odd="y")
 VELOCITY = Quantity("u v w", f"{VELOCITIES},{MEAN_VELOCITIES}", "velocity", odd="v")
 STRESS = Quantity("uu vv ww uv uw vw", COVARIANCES, "velocity", odd="uv vw", power=2)
 DEVIATION = Quantity("u_rms v_rms w_rms", DEVIATIONS, "velocity")
-UNCERTAINTY = Quantity("sigma_u sigma_v", ERRORS, "velocity")
+UNCERTAINTY = Quantity("sigma_u sigma_v sigma_w", ERRORS, "velocity")
 TABLE = (
     POSITION,
     VELOCITY,
@@ -120,4 +122,10 @@ ODD = {role for quantity in TABLE for role in quantity.odd.split()}
 MEANS = {*MEAN_VELOCITIES.replace(",", " ").split(), "pmean", "meanpressure"}
 STATISTICS = (*STRESS.roles, *DEVIATION.roles, *UNCERTAINTY.roles)
 PLANAR_STRESSES = ("uu", "vv", "uv")
-OBSERVED = ("u", "v", *PLANAR_STRESSES, "w", "ww", "uw", "vw", *UNCERTAINTY.roles)  # in the order of columns
+# These are the columns of observations, in their order.
+OBSERVED = (*VELOCITY.roles, *PLANAR_STRESSES, "ww", "uw", "vw", *UNCERTAINTY.roles)
+
+
+def stresses_in(space: Space) -> tuple[str, ...]:
+    """The covariances that the momentum equation needs: three in a plane, and six in a volume."""
+    return tuple(map("".join, combinations_with_replacement(space.components, 2)))

@@ -24,7 +24,7 @@ from .stencils import (
 if TYPE_CHECKING:
     from .observations import Observations
 
-FEW_PER_FRAME = 500
+FEW_PER_FRAME = {2: 500, 3: 2000}  # vectors in a plane, and in a volume
 POOL = 200_000  # vectors that stand for a whole record of tracks
 FEWEST_INSTANTS, MOST_OWN_TIMES = 201, 1000
 REACH = 1.5  # local spacings, or frame intervals, within which a vector supports a point
@@ -65,6 +65,16 @@ class Sampling(ABC):
     @abstractmethod
     def cycle_time(self, fluctuation: float) -> float:
         """The period of a wave that changes as fast as the flow does; infinite if it cannot be told."""
+
+    @property
+    def _is_volume(self) -> bool:
+        return len(self.data.space.axes) == 3
+
+    def _interpolate(self, positions: Array, velocity: Array, wanted: Array) -> Array:
+        """Triangulating a volume is slow, so it is kept for vectors on a few planes or in thin cells."""
+        if self._is_volume and len(positions) > 10 and (self.pooled or not _is_stretched(positions)):
+            return LocalFit(positions, velocity, degree=1).interpolate(wanted)
+        return interpolate_linearly(positions, velocity, wanted)
 
     def grid_of(self, positions: Array) -> Grid | None:
         return None if self.pooled else Grid.of(positions)
@@ -110,10 +120,11 @@ class Sampling(ABC):
             positions, velocity = self.positions(self.data.points[rows]), self.data.velocity[rows]
             if grid := self.grid_of(positions):
                 gradients[rows] = grid.slopes(velocity)
-            elif not self.pooled and len(positions) > 10 and share_on_lines(positions, 10) > STRETCHED:
+            elif not (self.pooled or self._is_volume) and _is_stretched(positions):
                 gradients[rows] = slopes_along_edges(positions, velocity)
             if (unknown := np.isnan(gradients[rows, 0].sum(axis=1))).any():
-                slopes = LocalFit(positions, velocity).slopes(positions[unknown])
+                fit = LocalFit(positions, velocity, degree=1 if self._is_volume else 2)
+                slopes = fit.slopes(positions[unknown])
                 gradients[rows][unknown] = slopes[..., :axes]
         return gradients
 
@@ -201,7 +212,7 @@ class Frames(Sampling):
                 continue
             later, rows = since / (since + until) if since else 0.0, times_of(points) == t
             result[rows] = sum(
-                share * interpolate_linearly(frame.places, frame.velocity, places_of(points[rows]))
+                share * self._interpolate(frame.places, frame.velocity, places_of(points[rows]))
                 for frame, share in ((self.data.frame(before), 1 - later), (self.data.frame(after), later))
                 if share
             )
@@ -215,15 +226,23 @@ class Frames(Sampling):
         if len(data.times) < 3 or np.median(np.diff(data.times)) > longest / 4:
             return longest
         for first in np.unique(np.linspace(0, len(data.times) - 3, 12).astype(int)):
-            start = data.frame(first).sample(4000)
-            lags, changes = [], []
-            for later in map(data.frame, (first + 1, first + 2)):
-                nearest = search_tree(later.places).query(start.places)[1]
-                changes.append(((later.velocity[nearest] - start.velocity) ** 2).sum(axis=1).mean())
-                lags.append(later.times[0] - start.times[0])
-            growth.append((changes[1] - changes[0]) / (lags[1] ** 2 - lags[0] ** 2))
+            start, *later = self._at_same_places(first)
+            changes = [((velocity - start) ** 2).sum(axis=1) for velocity in later]
+            known, lags = np.isfinite(sum(changes)), data.times[first + 1 : first + 3] - data.times[first]
+            growth.append((changes[1] - changes[0])[known].sum() / max(known.sum(), 1) / np.ptp(lags**2))
         rate = math.sqrt(max(np.mean(growth), 0.0)) / fluctuation
         return min(math.tau / rate, longest) if rate > 0 else longest
+
+    def _at_same_places(self, first: int) -> list[Array]:
+        """The velocity in three successive frames."""
+        frames = [self.data.frame(first + lag) for lag in range(3)]
+        if self._is_volume and not self.grid:
+            # The nearest vector in a volume is far off, or else the same particle that has moved on.
+            places = self.data.sample(1000).places
+            return [LocalFit(frame.places, frame.velocity).interpolate(places) for frame in frames]
+        start = frames[0].sample(4000)
+        later = [frame.velocity[search_tree(frame.places).query(start.places)[1]] for frame in frames[1:]]
+        return [start.velocity, *later]
 
     def _near_vectors(self, points: Array) -> Array:
         if not self.data.space.clock:
@@ -270,7 +289,7 @@ class Tracks(Sampling):
 
     def interpolate(self, points: Array) -> Array:
         known = self.positions(self.data.points)
-        return interpolate_linearly(known, self.data.velocity, self.positions(points))
+        return self._interpolate(known, self.data.velocity, self.positions(points))
 
     def cycle_time(self, fluctuation: float) -> float:
         return self.data.space.period or math.inf
@@ -295,10 +314,15 @@ class Tracks(Sampling):
         return np.linspace(times[0], times[-1], np.clip(needed, FEWEST_INSTANTS, len(times)))
 
 
+def _is_stretched(positions: Array) -> bool:
+    return len(positions) > 10 and share_on_lines(positions, 10) > STRETCHED
+
+
 def sampling_of(observations: "Observations") -> Sampling:
     per_frame = len(observations) / max(len(observations.times), 1)
-    if per_frame < FEW_PER_FRAME:
-        distinct_places = len(np.unique(observations.places[: 20 * FEW_PER_FRAME], axis=0))
+    few = FEW_PER_FRAME[max(len(observations.space.axes), 2)]
+    if per_frame < few:
+        distinct_places = len(np.unique(observations.places[: 20 * few], axis=0))
         if distinct_places > 3 * per_frame:
             return Tracks(observations)
     return Frames(observations)

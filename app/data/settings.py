@@ -30,6 +30,7 @@ class Columns(Settings):
 
     t: Column = None
     frame: Column = None
+    id: Column = None
     x: Column = None
     y: Column = None
     z: Column = None
@@ -47,6 +48,10 @@ class Columns(Settings):
     w_rms: Column = None
     sigma_u: Column = None
     sigma_v: Column = None
+    sigma_w: Column = None
+    ax: Column = None
+    ay: Column = None
+    az: Column = None
     p: Column = None
     valid: Column = None
 
@@ -75,10 +80,11 @@ class Crop(Settings):
     t: Range | None = None
     x: Range | None = None
     y: Range | None = None
+    z: Range | None = None
 
     def keeps(self, points: Array) -> Array:
         kept = np.ones(len(points), bool)
-        for column, ends in zip(points.T, (self.t, self.x, self.y), strict=True):
+        for column, ends in zip(points.T, (self.t, self.x, self.y, self.z), strict=False):
             if ends:
                 margin = 1e-9 * (
                     ends[1] - ends[0]
@@ -87,7 +93,7 @@ class Crop(Settings):
         return kept
 
     def refusal(self, points: Array) -> InputError:
-        ends = zip("txy", points.min(axis=0), points.max(axis=0), strict=True)
+        ends = zip("txyz", points.min(axis=0), points.max(axis=0), strict=False)
         extent = ", ".join(f"{name} = {low + 0:.6g} to {high + 0:.6g}" for name, low, high in ends)
         return InputError(
             f"data.crop leaves no vectors; in the units and axes of the results they span {extent}"
@@ -97,6 +103,7 @@ class Crop(Settings):
 class DataSettings(Settings):
     """These settings say how to read and screen velocity data."""
 
+    dimensions: Literal[2, 3] | None = None  # by default the data shows it
     frame_interval: PositiveFloat | None = None
     steady: bool = False
     average: bool = False
@@ -134,4 +141,5 @@ class DataSettings(Settings):
     @property
     def space(self) -> Space:
         """An average is steady, unless it is taken by phase."""
-        return Space(clock=bool(self.period) or not (self.steady or self.average), period=self.period)
+        clock = bool(self.period) or not (self.steady or self.average)
+        return Space(("x", "y", "z")[: self.dimensions or 2], clock, self.period)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from math import gamma, pi
+from math import gamma, pi, prod
 from statistics import NormalDist
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from ..geometry.space import norm
 BATCH = 4096
 ON_A_LINE = 0.1  # the width of a group of points, over its length
 LEAST_FILL = 0.25  # of a grid's nodes
-LEAST_ADJACENT = 0.6  # of its vectors have a neighbour on the next node, along either axis
+LEAST_ADJACENT = 0.6  # of its vectors have a neighbour on the next node, along any axis
 # The lower third of the residuals comes from where the flow is smoothest, and ignores outliers.
 NOISE_QUANTILE = 1 / 3
 # With overlapping windows, noise seen at twice the stride grows by up to √5. A smooth flow grows 16-fold.
@@ -55,7 +55,7 @@ def interpolate_linearly(positions: Array, values: Array, wanted: Array) -> Arra
 
 
 def share_on_lines(positions: Array, count: int) -> float:
-    """This share of the points has its `count` nearest neighbours on one line, as in thin cells."""
+    """This share of points has its `count` nearest neighbours on one line, or in a volume on one plane."""
     around = positions[nearest(search_tree(positions), positions[:: 1 + len(positions) // 500], count)[1]]
     sides = np.linalg.svd(around - around.mean(axis=1, keepdims=True), compute_uv=False)
     return float(np.mean(sides[:, -1] < ON_A_LINE * sides[:, 0]))
@@ -89,42 +89,57 @@ def _deviation(residuals: Array) -> float:
 class Grid:
     """The rectilinear grid, holes allowed, on which a frame's vectors lie."""
 
-    x: Array
-    y: Array
-    row: Array  # of each vector
-    column: Array
+    axes: list[Array]  # its lines along x, y and perhaps z
+    nodes: tuple[Array, ...]  # each vector's index in an image, whose axes are in reverse order
 
     @classmethod
-    def of(cls, xy: Array) -> Self | None:
-        """The grid through these positions, or None if they are scattered."""
-        x, y = np.unique(xy[:, 0]), np.unique(xy[:, 1])
-        if min(len(x), len(y)) < 3 or len(xy) < LEAST_FILL * len(x) * len(y):
+    def of(cls, places: Array) -> Self | None:
+        """The grid through these places, or None if they are scattered."""
+        axes = [np.unique(column) for column in places.T]
+        shape = [len(lines) for lines in reversed(axes)]
+        if min(shape) < 3 or len(places) < LEAST_FILL * prod(shape):
             return None
-        row, column = np.searchsorted(y, xy[:, 1]), np.searchsorted(x, xy[:, 0])
+        nodes = tuple(map(np.searchsorted, axes, places.T))[::-1]
         # The grids of two cameras interleave, and make one whose vectors are not on neighbouring nodes.
-        held = np.zeros((len(y), len(x)), bool)
-        held[row, column] = True
-        for nodes in (held, held.T):
-            if np.count_nonzero(nodes[1:] & nodes[:-1]) < LEAST_ADJACENT * np.count_nonzero(nodes[1:]):
+        held = np.zeros(shape, bool)
+        held[nodes] = True
+        for along in (np.moveaxis(held, axis, 0) for axis in range(held.ndim)):
+            if np.count_nonzero(along[1:] & along[:-1]) < LEAST_ADJACENT * np.count_nonzero(along[1:]):
                 return None
-        return cls(x, y, row, column)
+        return cls(axes, nodes)
 
     @property
-    def steps(self) -> tuple[float, float]:
-        return float(np.median(np.diff(self.x))), float(np.median(np.diff(self.y)))
+    def x(self) -> Array:
+        return self.axes[0]
+
+    @property
+    def y(self) -> Array:
+        return self.axes[1]
+
+    @property
+    def row(self) -> Array:
+        return self.nodes[-2]
+
+    @property
+    def column(self) -> Array:
+        return self.nodes[-1]
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        return tuple(float(np.median(np.diff(lines))) for lines in self.axes)
 
     @property
     def spacing(self) -> float:
-        return float(np.sqrt(np.prod(self.steps)))
+        return float(prod(self.steps) ** (1 / len(self.axes)))
 
     def image(self, values: Array) -> Array:
-        """Values (N, C) as an array (C, rows, columns), NaN in the holes."""
-        image = np.full((values.shape[1], len(self.y), len(self.x)), np.nan)
-        image[:, self.row, self.column] = values.T
+        """Values (N, C) as an array (C, y, x) or (C, z, y, x), NaN in the holes."""
+        image = np.full((values.shape[1], *map(len, reversed(self.axes))), np.nan)
+        image[:, *self.nodes] = values.T
         return image
 
     def slopes(self, values: Array) -> Array:
-        """Derivatives (N, C, 2): second order where both neighbours exist, else one-sided, else NaN."""
+        """Derivatives (N, C, D): second order where both neighbours exist, else one-sided, else NaN."""
 
         def along_rows(image: Array, axis: Array) -> Array:
             steps = np.pad(np.diff(axis), 1, mode="edge")
@@ -134,17 +149,19 @@ class Grid:
             return np.where(np.isnan(central), np.fmax(behind, ahead), central)
 
         image = self.image(values)
-        along_x = along_rows(image, self.x)[:, self.row, self.column]
-        along_y = along_rows(image.swapaxes(1, 2), self.y)[:, self.column, self.row]
-        return np.stack([along_x.T, along_y.T], axis=-1)
+        slopes = np.empty((*values.shape, len(self.axes)))
+        for axis, lines in enumerate(self.axes):
+            along = along_rows(image.swapaxes(-1, -1 - axis), lines).swapaxes(-1, -1 - axis)
+            slopes[..., axis] = along[:, *self.nodes].T
+        return slopes
 
     def noise(self, values: Array) -> float:
         """The noise shows in fourth differences, at the first stride beyond the overlap of windows."""
         image = self.image(values)
 
         def at(stride: int) -> float:
-            thinned = image[:, ::stride, ::stride]
-            differences = [np.diff(thinned, 4, axis=axis).ravel() for axis in (1, 2)]
+            thinned = image[:, *[slice(None, None, stride)] * len(self.axes)]
+            differences = [np.diff(thinned, 4, axis=axis).ravel() for axis in range(1, image.ndim)]
             return _deviation(np.concatenate(differences)) / np.sqrt(70)
 
         one, two, four, eight = map(at, (1, 2, 4, 8))
@@ -169,13 +186,15 @@ class LocalFit:
         distances, neighbours = nearest(self.tree, queries, 2 * len(self.terms) + 2, skip)
         radius = np.where(distances[:, -1:] > 0, distances[:, -1:], 1.0)
         offsets = self.positions[neighbours] - queries[:, None]
-        scaled = offsets / radius[..., None]
-        basis = np.stack([scaled[..., term].prod(axis=-1) for term in self.terms], axis=1)
+        scaled = np.ascontiguousarray((offsets / radius[..., None]).transpose(2, 0, 1))
+        basis = np.ones((len(queries), len(self.terms), neighbours.shape[1]))
+        for index, term in enumerate(self.terms[1:], 1):
+            np.multiply(basis[:, self.terms.index(term[:-1])], scaled[term[-1]], out=basis[:, index])
         weighted = basis * np.exp(-2 * (distances / radius) ** 2)[:, None]
         # Where the neighbours cannot fix every term, the ridge gives up curvature before slope.
         ridge = np.diag([(1e-14, 1e-10, 1e-6)[min(len(term), 2)] for term in self.terms])
-        weights = np.linalg.solve(weighted @ basis.swapaxes(1, 2) + ridge, weighted)
-        weights = weights[:, : 1 + queries.shape[1]]
+        wanted = np.eye(len(self.terms))[None, :, : 1 + queries.shape[1]]
+        weights = np.linalg.solve(weighted @ basis.swapaxes(1, 2) + ridge, wanted).swapaxes(1, 2) @ weighted
         weights[:, 1:] /= radius[..., None]
         return neighbours, offsets, weights
 

@@ -86,7 +86,7 @@ def test_each_programs_names(read, vendor):
     header, expected = VENDORS[vendor]
     data = read(header)
     assert data.velocity.tolist() == [[3, 4]]
-    assert data.names[2:] == tuple(expected) and further(data) == pytest.approx(expected)
+    assert set(data.names[2:]) == set(expected) and further(data) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

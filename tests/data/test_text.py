@@ -168,7 +168,7 @@ REFUSED = {
     "x\ty\tu\tv\n" + lines("{} mm\t{} mm\t{}\t{}"): "column x: '0.5 mm'",
     "x,y,u,v\n" + lines() + lines(rows=ROWS * [1, 1, 2, 2]): "several frames",
     "x,y,u,v,mask\n" + lines("{},{},{},{},1"): "data.valid_values",
-    "x,y,z,u,v\n" + lines("{0},{1},{2},{2},{3}"): "not an x-y plane",
+    "x,y,z,u,v\n" + lines("{0},{1},{2},{2},{3}"): "fill a volume.*but have no w",
     "x [mm],y [mm],u,v\n" + lines(): "data.velocity_unit",
     "x [kg],y [kg],u,v\n" + lines(): "'kg' is not a unit of length",
     "x [m**9**9**9],y,u,v\n" + lines(): "not a unit of length",

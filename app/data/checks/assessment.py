@@ -97,14 +97,15 @@ def _check_fields(
 ) -> list[Finding]:
     """These checks compare neighbours in space and in time."""
     observations, findings = rasters.observations, []
-    profiles = are_profiles(observations)
+    profiles, volume = are_profiles(observations), "z" in observations.space.axes
     if profiles:
-        message = "Divergence and holes were not checked: the vectors lie on a few lines, far apart."
+        few = "planes" if volume else "lines"
+        message = f"Divergence and holes were not checked: the vectors lie on a few {few}, far apart."
         findings.append(Finding("divergence", "untested", message))
     elif "divergence" in equations.checks:
         findings += check_divergence(rasters, settings.symmetry_axis if scaled else None)
     planar = all(finding.level != "warning" for finding in findings)
-    if scaled and not profiles:
+    if scaled and not profiles and not volume:
         findings += check_holes(rasters, walls)
     if scaled and observations.space.period:
         findings.append(check_phases(observations.times, observations.space.period))

@@ -23,23 +23,25 @@ def check_coverage(observations: Observations) -> Finding:
         return Finding("content", "refused", f"All {count:,} vectors are zero; check the export.")
     if count < FEWEST_VECTORS:
         return Finding("content", "refused", f"{count} valid vectors are too few; give a whole field.")
-    xy = observations.sample(100_000).places
-    widest, narrowest = np.linalg.svd(xy - xy.mean(axis=0), compute_uv=False)
+    places = observations.sample(100_000).places
+    region = "a volume" if places.shape[1] == 3 else "an area"
+    widest, *_, narrowest = np.linalg.svd(places - places.mean(axis=0), compute_uv=False)
     if narrowest <= 1e-6 * widest or not observations.spacing or not observations.speed:
-        message = "The moving vectors do not cover an area; give a field, and check data.columns."
+        message = f"The moving vectors do not cover {region}; give a field, and check data.columns."
         return Finding("content", "refused", message)
-    return Finding("content", "ok", f"{count:,} valid vectors cover an area.")
+    return Finding("content", "ok", f"{count:,} valid vectors cover {region}.")
 
 
 def are_profiles(observations: Observations) -> bool:
-    """Profiles are a few lines of points, so far apart that most points have neighbours only on their own."""
+    """Profiles are a few lines or planes, so far apart that most points have neighbours only on their own."""
     places, grid = observations.frame(0).places, observations.sampling.grid
-    if grid and min(len(grid.x), len(grid.y)) > MOST_PROFILES:  # this spares most data a search of neighbours
+    if grid and min(map(len, grid.axes)) > MOST_PROFILES:  # this spares most data a search of neighbours
         return False
     if observations.sampling.pooled or len(places) < FEWEST_VECTORS:
         return False
     places = places / np.ptp(observations.bounds[:, 1:], axis=0)
-    return share_on_lines(places, max(6, int(np.sqrt(len(places)) / 2))) > 0.5
+    fewest = 6 if places.shape[1] == 2 else 16
+    return share_on_lines(places, max(fewest, int(np.sqrt(len(places)) / 2))) > 0.5
 
 
 def check_frames(observations: Observations) -> list[Finding]:

@@ -1,4 +1,7 @@
-"""Planar incompressible flow has no divergence: any in the data is a fault, or a third dimension."""
+"""Incompressible flow has no divergence: any in the data is a fault, or in a plane a third dimension."""
+
+from itertools import combinations
+from math import isqrt
 
 import numpy as np
 
@@ -14,7 +17,7 @@ FEWEST_CELLS = 30
 # Divergence over the norm of the gradient: 0.41 in a plane through isotropic turbulence, 0.71 in pure noise.
 SOME, MUCH = 0.1, 0.2
 CLEAR = 50  # the gradient's mean square must be this many times the noise's for its parts to be told apart
-PROPORTIONAL = 0.95  # -∂u/∂x and ∂v/∂y correlate this well if only their scales differ
+PROPORTIONAL = 0.95  # one term of the divergence follows the rest this well if only their scales differ
 SOME_W, MUCH_W = 0.03, 0.25  # of the speed in the plane
 
 
@@ -23,9 +26,11 @@ class Slopes:
 
     def __init__(self, columns: Array, width: float, floor: float) -> None:
         self.columns, self.width = columns, width
-        self.ux, self.uy, self.vx, self.vy, self.v, self.y = columns
+        self.v, self.y = columns[-2:]
+        axes = isqrt(len(columns) - 2)
+        self.gradient = columns[:-2].reshape(axes, axes, -1)  # [i, j] is component i along axis j
         self.floor = floor  # the mean square slope that noise alone would give
-        self.squares = (columns[:4] ** 2).sum(axis=0)
+        self.squares = (self.gradient**2).sum(axis=(0, 1))
 
     def share(self, term: Array, noise: float = 0.0) -> float:
         """The term's size is given as a share of the gradient's, less this share of the noise."""
@@ -34,15 +39,16 @@ class Slopes:
         excess = max(np.average(term**2, weights=weights) - noise * self.floor, 0.0)
         return float(np.sqrt(excess / (np.average(self.squares, weights=weights) + 8 * self.floor)))
 
-    def spreading(self, axis: float | None) -> Array:
-        """What v adds to the divergence is ∂v/∂y, and about an axis also v/r, which tends to ∂v/∂y on it."""
-        if axis is None:
-            return self.vy
-        radius = self.y - axis
-        return self.vy + np.divide(self.v, radius, out=self.vy.copy(), where=np.abs(radius) > self.width)
+    def terms(self, axis: float | None) -> Array:
+        """The terms of the divergence. About an axis v adds v/r, which tends to ∂v/∂y on it."""
+        terms = np.einsum("iin->in", self.gradient).copy()
+        if axis is not None:
+            radius = self.y - axis
+            terms[1] += np.divide(self.v, radius, out=terms[1].copy(), where=np.abs(radius) > self.width)
+        return terms
 
     def divergence(self, axis: float | None) -> float:
-        return self.share(self.ux + self.spreading(axis), noise=0.25)
+        return self.share(self.terms(axis).sum(axis=0), noise=len(self.gradient) / 8)
 
     def best_axis(self) -> float:
         """The axis that leaves the least divergence may lie in the view, or up to its height beyond."""
@@ -50,7 +56,7 @@ class Slopes:
         axis, reach = (self.y.min() + self.y.max()) / 2, 1.5 * np.ptp(self.y)
         for _ in range(3):
             trials = axis + np.linspace(-reach, reach, 61)
-            axis, reach = min(trials, key=lambda trial: few.share(few.ux + few.spreading(trial))), reach / 20
+            axis, reach = min(trials, key=lambda trial: few.share(sum(few.terms(trial)))), reach / 20
         return float(axis)
 
 
@@ -72,6 +78,11 @@ def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Find
     figure = f"Divergence is {ratio:.0%} of the velocity gradient"
     if mistake := _mistake(slopes, axis, rasters.cell, has_w=w > SOME_W):
         return [Finding(NAME, mistake[0], f"{figure}, and {mistake[1]}.", ratio)]
+    if len(rasters.axes) == 3 and ratio > MUCH:
+        causes = "the vectors are too far apart for the flow's detail, or the flow is compressible"
+        return [
+            Finding(NAME, "warning", f"{figure}, and no mistake in the axes explains it: {causes}.", ratio)
+        ]
     third_dimension = _out_of_plane(w, ratio, symmetry_axis)
     if ratio > MUCH:
         figure += ", and no mistake in the axes explains it"
@@ -80,37 +91,48 @@ def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Find
 
 def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tuple[Level, str] | None:
     """A mistake is a change to the axes that would take away most of the divergence."""
-    ux, spreading, ratio = slopes.ux, slopes.spreading(axis), slopes.divergence(axis)
+    terms, gradient, ratio = slopes.terms(axis), slopes.gradient, slopes.divergence(axis)
     if ratio <= SOME / 2:
         return None
-    # A third component can mimic a mistake, so where one was measured only plain evidence refuses.
+    total, planar = terms.sum(axis=0), len(terms) == 2
+    # A third component can mimic a mistake in a plane, so where one was measured only plain evidence refuses.
     doubtful = ratio > MUCH and not has_w
-    flipped, swapped = slopes.share(ux - spreading), slopes.share(slopes.vx + slopes.uy)
+    # In a plane, what is wrong with u against v is wrong with v against u.
+    suspects = [1] if planar else [1, 2, 0]
+    flips = {i: slopes.share(total - 2 * terms[i]) for i in suspects}
+    flipped = flips[i := min(flips, key=flips.__getitem__)]
     if flipped < ratio / 3 or (doubtful and flipped < ratio / 1.5):
-        return "refused", (
-            f"{flipped:.0%} with one component reversed: v seems to point against y (or u against x); "
-            "set data.flip_v = true, or undo it if it is set"
+        fix = (
+            "set data.flip_v = true, or undo it if it is set" if i == 1 else "change the sign of one of them"
         )
-    if (left := slopes.divergence(best := slopes.best_axis())) < ratio / 3:
+        fault = f"{'uvw'[i]} seems to point against {'xyz'[i]}{' (or u against x)' * planar}"
+        return "refused", f"{flipped:.0%} with one component reversed: {fault}; {fix}"
+    if planar and (left := slopes.divergence(best := slopes.best_axis())) < ratio / 3:
         place = np.round(best * cell, 1 - int(np.floor(np.log10(cell)))) + 0
         return "warning", (
             f"{left:.0%} if the flow is axisymmetric about y = {place:g}; "
             "if it is, set data.symmetry_axis to the y of its axis"
         )
-    if axis is None and ratio > MUCH and swapped < min(ratio, slopes.share(slopes.vx - slopes.uy)) / 3:
-        fix = "check data.columns, or data.axes for a square grid"
-        return "refused", f"{swapped:.0%} if u and v change places; {fix}"
-    if doubtful and -ux @ spreading > PROPORTIONAL * norm(ux) * norm(spreading):
-        return "refused", (
-            f"∂u/∂x is everywhere {norm(ux) / norm(spreading):.2g} times what ∂v/∂y balances: x and y, "
-            "or u and v, seem to be scaled differently; check their units and calibration"
-        )
+    for i, j in combinations(range(len(terms)), 2) if axis is None and ratio > MUCH else ():
+        swapped = slopes.share(total - terms[i] - terms[j] + gradient[i, j] + gradient[j, i])
+        vortical = slopes.share(gradient[j, i] - gradient[i, j]) if planar else ratio
+        if swapped < min(ratio, vortical) / 3:
+            fix = "check data.columns, or data.axes for a grid with equal sides"
+            return "refused", f"{swapped:.0%} if {'uvw'[i]} and {'uvw'[j]} change places; {fix}"
+    for i in range(1 if planar else 3):
+        own, rest = terms[i], total - terms[i]
+        if doubtful and -own @ rest > PROPORTIONAL * norm(own) * norm(rest):
+            name, along = "uvw"[i], "xyz"[i]
+            return "refused", (
+                f"∂{name}/∂{along} is everywhere {norm(own) / norm(rest):.2g} times what the rest balances: "
+                f"{along} or {name} seems to be scaled differently; check the units and calibration"
+            )
     return None
 
 
 def _out_of_plane_share(observations: Observations) -> float:
-    """The mean |w| is given as a share of the mean speed in the plane. It is zero if w was not measured."""
-    if "w" not in observations.names:
+    """The mean |w| is given as a share of the mean speed in the plane. A volume has no such share."""
+    if "w" not in observations.names or "w" in observations.space.components:
         return 0.0
     sample = observations.sample(200_000)
     known = np.isfinite(sample["w"])
@@ -139,9 +161,10 @@ def _out_of_plane(w: float, divergence: float, symmetry_axis: float | None) -> l
 def _slopes(rasters: Rasters, width: float) -> Slopes:
     columns = []
     for frame in (run[len(run) // 2] for run in rasters.runs()):
-        (ux, vx), (uy, vy) = (rasters.filtered(frame.velocity, width, **{axis: 1}) for axis in "xy")
-        y = np.broadcast_to(rasters.y[:, None] / rasters.cell, ux.shape)
-        images = np.array([ux, uy, vx, vy, rasters.filtered(frame.velocity[1], width), y])
+        along = [rasters.filtered(frame.velocity, width, axis) for axis in rasters.observations.space.axes]
+        gradient = np.stack(along, axis=1).reshape(-1, *rasters.shape)
+        y = np.broadcast_to(rasters.y[:, None] / rasters.cell, rasters.shape)
+        images = np.array([*gradient, rasters.filtered(frame.velocity[1], width), y])
         columns.append(images[:, frame.clear(width)])
     # The floor is at least a change in speed of 1% over ten filter widths.
     floor = max(rasters.filtered_noise(width), 1e-3) ** 2 / width**2

@@ -1,6 +1,7 @@
 """Outliers are found by the normalised median test of Westerweel and Scarano, made to spare thin layers."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..observations import Observations
 from ..settings import DataSettings
 from ..stencils import Grid, nearest, search_tree
 
-AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column])
+NEIGHBOURS = 8  # of a scattered vector
 # The test's allowance for noise is 0.1 pixel in PIV: about twice the noise, and a few percent of the speed.
 NOISE_ALLOWANCE = 2.0
 SPEED_ALLOWANCE = 0.05
@@ -82,39 +83,43 @@ def check_outliers(outliers: Array, settings: DataSettings) -> Finding:
 
 def _gridded(grid: Grid, velocity: Array, allowance: float, threshold: float) -> tuple[Array, Array]:
     """Each vector gets a verdict, and each suspect the median of its neighbours."""
-    image = np.pad(grid.image(velocity), ((0, 0), (1, 1), (1, 1)), constant_values=np.nan)
-    # A vector close to two of its four neighbours cannot be an outlier, which settles nearly all cheaply.
-    close_x, close_y = (
-        (np.diff(image, axis=axis) ** 2).sum(axis=0) < (threshold * allowance) ** 2 for axis in (2, 1)
-    )
-    close = close_x[1:-1, 1:].astype(np.int8) + close_x[1:-1, :-1] + close_y[1:, 1:-1] + close_y[:-1, 1:-1]
-    suspects = np.flatnonzero(close[grid.row, grid.column] < 2)
+    image = np.pad(grid.image(velocity), [(0, 0)] + [(1, 1)] * len(grid.axes), constant_values=np.nan)
+    steps = np.array([step for step in product((-1, 0, 1), repeat=len(grid.axes)) if any(step)])
+    nodes = np.ravel_multi_index([index + 1 for index in grid.nodes], image.shape[1:])
+    strides = np.array(image.strides[1:]) // image.itemsize
+    image = image.reshape(len(image), -1)
+    # A vector close to two of its nearest neighbours cannot be an outlier, which settles nearly all cheaply.
+    close = np.zeros(len(velocity), np.int8)
+    for stride in strides:
+        alike = ((image[:, stride:] - image[:, :-stride]) ** 2).sum(axis=0) < (threshold * allowance) ** 2
+        close += alike[nodes].astype(np.int8) + alike[nodes - stride]
+    suspects = np.flatnonzero(close < 2)
     verdicts, medians = np.full(len(velocity), GOOD, np.int8), np.empty_like(velocity)
     for leniency in PASSES:
-        own, row, column = velocity[suspects], grid.row[suspects] + 1, grid.column[suspects] + 1
-        around = np.moveaxis(image[:, row[:, None] + AROUND[:, 0], column[:, None] + AROUND[:, 1]], 0, -1)
+        own = velocity[suspects]
+        around = np.moveaxis(image[:, nodes[suspects, None] + steps @ strides], 0, -1)
         calm = norm(around.std(axis=1)) < allowance  # never beside a hole, where it is NaN
         found, medians[suspects] = _judge(own, around, calm, allowance, leniency * threshold)
         if not found.any():
             break
         whole = np.flatnonzero((found == DOUBTFUL) & np.isfinite(around).all(axis=(1, 2)))
-        found[whole[_off_trend(AROUND[None], around[whole], own[whole], allowance, threshold)]] = FALSE
+        found[whole[_off_trend(steps[None], around[whole], own[whole], allowance, threshold)]] = FALSE
         verdicts[suspects], failed = found, found != GOOD
-        image[:, row[failed], column[failed]] = np.nan
+        image[:, nodes[suspects[failed]]] = np.nan
         suspects = suspects[~failed]
     return verdicts, medians
 
 
 def _scattered(positions: Array, velocity: Array, allowance: float, threshold: float) -> tuple[Array, Array]:
     verdicts, medians = np.full(len(velocity), GOOD, np.int8), np.empty_like(velocity)
-    if len(velocity) > len(AROUND):
+    if len(velocity) > NEIGHBOURS:
         tree = search_tree(positions)
         for start in range(0, len(velocity), BATCH):
             rows = slice(start, start + BATCH)
-            around = velocity[nearest(tree, positions[rows], len(AROUND), skip=1)[1]]
+            around = velocity[nearest(tree, positions[rows], NEIGHBOURS, skip=1)[1]]
             verdicts[rows], medians[rows] = _judge(velocity[rows], around, False, allowance, threshold)
         if len(suspects := np.flatnonzero(verdicts == DOUBTFUL)):
-            _, neighbours = nearest(tree, positions[suspects], 2 * len(AROUND), skip=1)
+            _, neighbours = nearest(tree, positions[suspects], 2 * NEIGHBOURS, skip=1)
             offsets = positions[neighbours] - positions[suspects, None]
             stray = _off_trend(offsets, velocity[neighbours], velocity[suspects], allowance, threshold)
             verdicts[suspects[stray]] = FALSE
@@ -134,9 +139,9 @@ def _off_trend(offsets: Array, around: Array, own: Array, allowance: float, thre
 def _judge(
     own: Array, around: Array, calm: Array | bool, allowance: float, threshold: float
 ) -> tuple[Array, Array]:
-    """`own` is (n, 2) and `around` (n, 8, 2), with NaN for neighbours that are missing."""
+    """`own` is (n, axes) and `around` (n, neighbours, axes), with NaN for neighbours that are missing."""
     count = np.isfinite(around[..., 0]).sum(axis=1)
-    median = np.stack([_median(around[..., component], count) for component in (0, 1)], axis=-1)
+    median = np.stack([_median(component, count) for component in np.moveaxis(around, -1, 0)], axis=-1)
     scatter = _median(norm(around - median[:, None]), count)
     residual = norm(own - median) / (scatter + allowance) / threshold
     # A real layer, however thin, continues in two neighbours; a false vector does not.

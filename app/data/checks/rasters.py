@@ -11,7 +11,7 @@ from ..stencils import LocalFit, typical_spacing
 
 RUNS = 6
 MOST_GRIDDED_CELLS = 40_000
-MOST_SCATTERED_CELLS = 4_000
+MOST_SCATTERED_CELLS = {2: 4_000, 3: 12_000}  # in a plane, and in a volume
 POOLED_VECTORS = 20_000
 RIDDLED = 1.4  # a grid that patching fills by this factor is as good as scattered
 REACH = 2.5  # filter widths that must be clear of holes and edges
@@ -20,7 +20,7 @@ REACH = 2.5  # filter widths that must be clear of holes and edges
 @dataclass(frozen=True, eq=False)
 class Raster:
     time: float
-    velocity: Array  # (2, rows, columns); holes take the nearest value
+    velocity: Array  # (2, y, x) or (3, z, y, x); holes take the nearest value
     clearance: Array  # distance to the nearest hole or edge, in cells
 
     def clear(self, width: float) -> Array:
@@ -38,16 +38,21 @@ class Rasters:
         sample = observations.sample(200_000).places
         low, high = sample.min(axis=0), sample.max(axis=0)
         grid = observations.sampling.grid
-        steps = np.array(grid.steps) if grid else np.full(2, observations.spacing)
+        steps = np.array(grid.steps) if grid else np.full(len(low), observations.spacing)
         if observations.sampling.pooled:
             pool = observations.sampling.positions(observations.points[:POOLED_VECTORS])
             steps[:] = typical_spacing(pool) / 2
-        most = MOST_GRIDDED_CELLS if grid else MOST_SCATTERED_CELLS
+        most = MOST_GRIDDED_CELLS if grid else MOST_SCATTERED_CELLS[len(low)]
         counts = np.clip((high - low) / np.maximum(steps, (high - low) / most), 2, None)
-        counts = np.maximum(np.round(counts / np.ceil(np.sqrt(counts.prod() / most))), 2).astype(int)
-        self.x, self.y = (np.linspace(low[axis], high[axis], counts[axis] + 1) for axis in (0, 1))
+        excess = (counts.prod() / most) ** (1 / len(low))
+        # Scattered vectors have no lines to keep in step with, and a volume no cells to spare.
+        coarser = np.ceil(excess) if grid or len(low) == 2 else max(excess, 1)
+        counts = np.maximum(np.round(counts / coarser), 2).astype(int)
+        self.axes = list(map(np.linspace, low, high, counts + 1))
+        self.x, self.y = self.axes[:2]
+        self.shape = tuple(counts[::-1] + 1)
         self.cell = float(((high - low) / counts).max())
-        self.aspect = ((high - low) / counts / self.cell)[::-1]  # a cell's height and width, in cells
+        self.aspect = ((high - low) / counts / self.cell)[::-1]  # a cell's sides in an image, in cells
 
     def runs(self, stride: int = 1) -> list[list[Raster]]:
         """A run is three successive frames, or two if there are no more. A few stand for the record."""
@@ -69,46 +74,50 @@ class Rasters:
         if time not in self._cache:
             image = self._resample(time) / self.observations.speed
             known = np.isfinite(image[0])
-            rows, columns = distance_transform_edt(~known, return_distances=False, return_indices=True)
-            clearance = distance_transform_edt(np.pad(known, 1), self.aspect)[1:-1, 1:-1]
-            self._cache[time] = Raster(time, np.nan_to_num(image[:, rows, columns]), clearance)
+            filling = distance_transform_edt(~known, return_distances=False, return_indices=True)
+            clearance = distance_transform_edt(np.pad(known, 1), self.aspect)[(slice(1, -1),) * known.ndim]
+            self._cache[time] = Raster(time, np.nan_to_num(image[:, *filling]), clearance)
         return self._cache[time]
 
-    def filtered(self, image: Array, width: float, x: int = 0, y: int = 0) -> Array:
-        """The image, or its derivative of these orders, is smoothed by a Gaussian of `width` cells."""
+    def filtered(self, image: Array, width: float, along: str = "") -> Array:
+        """The image, or its derivative `along` axes such as "xxy", is smoothed over `width` cells."""
         from scipy.ndimage import gaussian_filter
 
-        widths = width / self.aspect
-        smooth = gaussian_filter(image, widths, (y, x), mode="nearest", truncate=5, axes=(-2, -1))
-        return smooth / (self.aspect[0] ** y * self.aspect[1] ** x)
+        orders = [along.count(axis) for axis in reversed(self.observations.space.axes)]
+        axes = tuple(range(-len(orders), 0))
+        smooth = gaussian_filter(image, width / self.aspect, orders, mode="nearest", truncate=5, axes=axes)
+        return smooth / np.prod(self.aspect**orders)
 
     def filtered_noise(self, width: float) -> float:
         """This much noise passes the filter, if it is correlated over about three cells as in PIV."""
-        return self.noise * min(1.0, 3 / (2 * np.sqrt(np.pi) * width))
+        return self.noise * min(1.0, 3 / (2 * np.sqrt(np.pi) * width)) ** (len(self.axes) / 2)
 
     def _resample(self, time: float) -> Array:
         data, sampling = self.observations, self.observations.sampling
         span = sampling.around(time, POOLED_VECTORS)
         points, velocity = data.points[span][~self.ignored[span]], data.velocity[span][~self.ignored[span]]
         if len(points) < 10:
-            return np.full((2, len(self.y), len(self.x)), np.nan)
+            return np.full((len(self.axes), *self.shape), np.nan)
         if grid := sampling.grid_of(sampling.positions(points)):
             image = _patch(grid.image(velocity))
             if np.isfinite(image[0]).sum() < RIDDLED * len(points):
-                image = _interpolate(image, grid.x, self.x)
-                return _interpolate(image.swapaxes(1, 2), grid.y, self.y).swapaxes(1, 2)
-        nodes = sampling.positions(points_at(time, lattice([self.x, self.y])))
+                for axis, (lines, own) in enumerate(zip(grid.axes, self.axes, strict=True), 1):
+                    image = _interpolate(image.swapaxes(-1, -axis), lines, own).swapaxes(-1, -axis)
+                return image
+        nodes = sampling.positions(points_at(time, lattice(self.axes)))
         fitted = LocalFit(sampling.positions(points), velocity).interpolate(nodes)
-        return _patch(fitted.T.reshape(2, len(self.y), len(self.x)))
+        return _patch(fitted.T.reshape(-1, *self.shape))
 
 
 def _patch(image: Array) -> Array:
     """Holes one cell wide, such as outliers leave, are closed."""
     for _ in range(2):
-        padded = np.pad(image, ((0, 0), (1, 1), (1, 1)), constant_values=np.nan)
-        along_x = (padded[:, 1:-1, 2:] + padded[:, 1:-1, :-2]) / 2
-        along_y = (padded[:, 2:, 1:-1] + padded[:, :-2, 1:-1]) / 2
-        image = np.where(np.isnan(image), (np.fmin(along_x, along_y) + np.fmax(along_x, along_y)) / 2, image)
+        low = high = np.full_like(image, np.nan)
+        for axis in range(1, image.ndim):
+            between, along = np.full_like(image, np.nan), image.swapaxes(0, axis)
+            between.swapaxes(0, axis)[1:-1] = (along[2:] + along[:-2]) / 2
+            low, high = np.fmin(low, between), np.fmax(high, between)
+        image = np.where(np.isnan(image), (low + high) / 2, image)
     return image
 
 

@@ -6,6 +6,7 @@ is the viscosity. A frame interval stated twice too long halves both.
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def check_time_scale(rasters: Rasters, viscosity: float, planar: bool = True) ->
 
 def _advection_finding(fit: Fit, planar: bool) -> Finding:
     if fit.factor <= 0:
-        message = "Vortices move against the vectors; check the order of the frames and the signs of u and v."
+        message = "Vortices move against the vectors; check the order of the frames and the vectors' signs."
         return Finding(NAME, "refused", message, fit.factor)
     level = grade(fit.mismatch, WARNING, REFUSAL if planar else REFUSAL_IN_A_SLICE)
     fix = (
@@ -85,7 +86,7 @@ def _advection_finding(fit: Fit, planar: bool) -> Finding:
 def _regress(rasters: Rasters, runs: list[list[Raster]], width: float) -> tuple[Fit, Fit]:
     """The first fit is of a, with diffusion allowed for, and the second of b alone."""
     terms = np.concatenate([_terms(rasters, run, width) for run in runs], axis=1)
-    if terms.shape[1] < FEWEST_PATCHES * (2 * width) ** 2 or not terms.any(axis=1).all():
+    if terms.shape[1] < FEWEST_PATCHES * (2 * width) ** len(rasters.axes) or not terms.any(axis=1).all():
         return Fit(), Fit()
     # Bounded influence: a few violent cells, such as those of a body nobody declared, do not decide.
     energy = (terms[:2] ** 2 / (terms[:2] ** 2).mean(axis=1, keepdims=True)).mean(axis=0)
@@ -107,7 +108,8 @@ def _slope(response: Array, regressor: Array) -> Fit:
 
 
 def _terms(rasters: Rasters, run: list[Raster], width: float) -> Array:
-    """Each cell gets the run's means of ∂ω/∂t, advection, ∇²ω, and the size that advection could have."""
+    """Each component of ω in each cell gets the run's means of ∂ω/∂t, advection, ∇²ω, and the size that
+    advection could have."""
     clear = np.logical_and.reduce([frame.clear(width) for frame in run])
     if not clear.any():
         return np.empty((4, 0))
@@ -115,16 +117,22 @@ def _terms(rasters: Rasters, run: list[Raster], width: float) -> Array:
     # Simpson's rule for three frames at any spacing, and the trapezoid for two.
     powers = np.arange(len(run))
     weights = np.linalg.solve((times / times[-1]) ** powers[:, None], 1 / (powers + 1))
-    u, v = np.stack([frame.velocity for frame in run], axis=1)
-    mean_u, mean_v, shear, normal = (np.tensordot(weights, part, 1) for part in (u, v, u * v, v * v - u * u))
-
-    def d(image: Array, x: int, y: int) -> Array:
-        # The sampled kernels of even order do not quite sum to zero, so a constant would leak through.
-        return rasters.filtered(image - image[clear].mean(), width, x, y)[clear]
-
+    axes = rasters.observations.space.axes
+    u = dict(zip(axes, np.stack([frame.velocity for frame in run], axis=1), strict=True))
     duration = times[-1] * rasters.observations.speed / rasters.cell
-    change = (d(v[-1] - v[0], 1, 0) - d(u[-1] - u[0], 0, 1)) / duration
-    parts = np.array([d(shear, 0, 2), -d(shear, 2, 0), -d(normal, 1, 1)])
-    diffusion = d(mean_v, 3, 0) + d(mean_v, 1, 2) - d(mean_u, 2, 1) - d(mean_u, 0, 3)
-    size = np.abs(parts).sum(axis=0) + np.hypot(d(mean_u, 0, 2), d(mean_v, 2, 0))
-    return np.array([change, parts.sum(axis=0), diffusion, size])
+
+    def d(frames: Array, along: str, weights: Array = weights) -> Array:
+        image = np.tensordot(weights, frames, 1)
+        # The sampled kernels of even order do not quite sum to zero, so a constant would leak through.
+        return rasters.filtered(image - image[clear].mean(), width, along)[clear]
+
+    rate, terms = np.array([-1, *[0] * (len(run) - 2), 1]) / duration, []
+    for a, b in combinations(axes, 2):  # the component is ∂u_b/∂a - ∂u_a/∂b
+        shear, normal = u[a] * u[b], u[b] ** 2 - u[a] ** 2
+        parts = [d(shear, b + b), -d(shear, a + a), -d(normal, a + b)]
+        for c in set(axes) - {a, b}:
+            parts += [d(u[a] * u[c], b + c), -d(u[b] * u[c], a + c)]
+        diffusion = sum(d(u[b], a + c + c) - d(u[a], b + c + c) for c in axes)
+        size = np.abs(parts).sum(axis=0) + np.hypot(d(u[a], b + b), d(u[b], a + a))
+        terms.append(np.array([d(u[b], a, rate) - d(u[a], b, rate), sum(parts), diffusion, size]))
+    return np.hstack(terms)

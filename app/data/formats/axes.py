@@ -10,8 +10,8 @@ from ..quantities import FLAGS
 from .labels import role_of
 
 # Orders of axes; n runs over scattered points. Where sizes leave a choice, the first that fits wins.
-TIME_FIRST = ("n", "yx", "xy", "tn", "nt", "tyx", "txy", "yxt", "xyt", "zyx", "xyz", "tzyx", "xyzt")
-TIME_LAST = ("n", "yx", "xy", "nt", "tn", "yxt", "xyt", "tyx", "txy", "yxz", "yxzt", "xyzt")
+TIME_FIRST = ("n", "yx", "xy", "tn", "nt", "tyx", "txy", "yxt", "xyt", "zyx", "xyz", "tzyx", "txyz", "xyzt")
+TIME_LAST = ("n", "yx", "xy", "nt", "tn", "yxt", "xyt", "tyx", "txy", "yxz", "xyz", "yxzt", "xyzt", "tzyx")
 
 
 def name_axes(
@@ -26,6 +26,8 @@ def name_axes(
         {role: tuple(size for size in shape if size != 1) for role, shape in shapes.items()},
     )
     field = next((shapes[role] for role in "uvp" if role in shapes), shapes["x"]) or (1,)
+    if shapes.get("z") == field and len(field) == 3 and not {"t", "frame"} & set(shapes):
+        orders = [order for order in orders if "t" not in order]  # a volume, with a meshgrid of positions
     for order in [stated] if stated else orders:
         if len(set(order)) == len(order) == len(field) and ("z" in shapes or "z" not in order):
             sizes = {axis: size for axis, size in zip(order, field, strict=True) if size != 1}
@@ -78,7 +80,7 @@ def axis_sizes(
         loose = [name for name in loose if name not in clocks[:1]]
     if loose:
         raise InputError(
-            f"the dimension '{loose[0]}' has no coordinate that is t, x or y; keep one slice along it, "
+            f"the dimension '{loose[0]}' has no coordinate that is t, x, y or z; keep one slice along it, "
             "or name its coordinate in data.columns"
         )
     return {name: sizes[name] for name in [*clocks[:1], *sizes]}

@@ -252,12 +252,11 @@ def _without_static(zones: list[Zone]) -> list[Zone]:
 def _number_frames(tables: list[Table]) -> list[Table]:
     """Without distinct times, a zone on the first zone's points starts a frame; others are blocks of one."""
     first = tables[0].columns
-    starts = [all(np.array_equal(table.columns[role], first[role]) for role in "xy") for table in tables]
+    axes = [role for role in "xyz" if all(role in table.columns for table in tables)]
+    starts = [all(np.array_equal(table.columns[role], first[role]) for role in axes) for table in tables]
     stamps = {float(stamp) for table in tables for stamp in table.columns.get("t", np.zeros(1))[:1]}
     if sum(starts) < 2 or len(stamps) > 1 or "frame" in first:
         return tables
-    if "z" in first and len({float(z) for table in tables for z in table.columns["z"][:1]}) > 1:
-        raise InputError("the zones are planes at different z; export one plane")
     numbered = []
     for table, number in zip(tables, np.cumsum(starts) - 1.0, strict=True):
         columns = {role: values for role, values in table.columns.items() if role != "t"}

@@ -38,37 +38,53 @@ class Sample:
     """Every vector that it is shown has the same chance of being kept."""
 
     def __init__(self) -> None:
-        self.parts: list[Array] = []  # rows of x, y and the components
+        self.parts: list[Array] = []  # rows of x, y, z and the components
         self.kept = self.seen = 0
         self.rate, self.limit, self.random = 1.0, SAMPLE, np.random.default_rng(0)
 
     def add(self, piece: Piece) -> Piece:
         """The piece is returned with only a row for each of its times, to be placed in the sequence."""
         times, rows = piece.times, self.random.random(len(piece.points)) < self.rate
-        self.parts.append(np.hstack([places_of(piece.points)[rows], _components(piece)[rows]]))
+        places = np.pad(places_of(piece.points)[rows], ((0, 0), (0, 4 - piece.points.shape[1])))
+        self.parts.append(np.hstack([places, piece.velocity[rows]]))
         self.kept, self.seen = self.kept + len(self.parts[-1]), self.seen + len(piece.points)
         self.limit = max(self.limit, HISTORY * len(piece.points) // max(len(times), 1))
         while self.kept > self.limit:
             self.parts = [part[self.random.random(len(part)) < THINNING] for part in self.parts]
             self.kept, self.rate = sum(map(len, self.parts)), THINNING * self.rate
-        return replace(piece, points=points_at(times, np.zeros((1, 2))), values=np.empty((len(times), 0)))
+        return replace(piece, points=points_at(times, np.zeros((1, 3))), values=np.empty((len(times), 0)))
 
-    def places_and_velocity(self) -> tuple[Array, Array]:
-        """The velocity has a w unless that is missing in places, or is zero."""
+    def places_and_velocity(self, axes: int) -> tuple[Array, Array]:
+        """In a plane the velocity has a w unless that is missing in places, or is zero."""
         rows = np.vstack(self.parts)
-        has_w = np.isfinite(rows).all() and rows[:, -1].any()
-        return rows[:, :2], rows[:, 2:] if has_w else rows[:, 2:4]
+        places, velocity = rows[:, :axes], rows[:, 3:]
+        if not (np.isfinite(velocity).all() and velocity[:, -1].any()):
+            velocity = velocity[:, :axes]
+        whole = np.isfinite(places).all(axis=1) & np.isfinite(velocity).all(axis=1)
+        return places[whole], velocity[whole]
 
 
 class Nodes:
-    """The nodes are the places that recur in the snapshots, or else the centres of square bins."""
+    """The nodes are the places that recur in the snapshots, or else the centres of square or cubic bins."""
 
     def __init__(self, places: Array, per_bin: float) -> None:
-        self.side, self.keys = 0.0, np.unique(places @ (1, 1j))
+        self.side = 0.0
+        self._gather(places)
         if len(self.keys) > len(places) / 2:
-            self.side = typical_spacing(places) * np.sqrt(per_bin)
-            self.keys = np.unique(self._nearest(places) @ (1, 1j))
-        self.places = np.column_stack([self.keys.real, self.keys.imag])
+            self.side = typical_spacing(places) * per_bin ** (1 / places.shape[1])
+            self._gather(self._nearest(places))
+
+    def _gather(self, places: Array) -> None:
+        self.lines = [np.unique(column) for column in places.T]
+        self.keys, first = np.unique(self._keys(places), return_index=True)
+        self.places = places[first]
+
+    def _keys(self, places: Array) -> Array:
+        """One number for each place lets a flat search find its node."""
+        keys = np.zeros(len(places), np.int64)
+        for lines, column in zip(self.lines, places.T, strict=True):
+            keys = keys * len(lines) + np.searchsorted(lines, column)
+        return keys
 
     def _nearest(self, places: Array) -> Array:
         return np.round(places / self.side) * self.side if self.side else places
@@ -76,10 +92,9 @@ class Nodes:
     def locate(self, places: Array) -> tuple[Array, Array]:
         """Each place gets its node, or -1 if it has none, and in a bin its offsets from the centre."""
         nearest = self._nearest(places)
-        keys = nearest @ (1, 1j)
-        nodes = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        nodes = np.searchsorted(self.keys, self._keys(nearest)).clip(max=len(self.keys) - 1)
         offsets = (places - nearest) / self.side if self.side else np.empty((len(places), 0))
-        return np.where(self.keys[nodes] == keys, nodes, -1), offsets
+        return np.where((self.places[nodes] == nearest).all(axis=1), nodes, -1), offsets
 
 
 class Phases:
@@ -145,12 +160,13 @@ def average(
     pieces: Iterable[Piece], timed: list[Piece], sample: Sample, settings: DataSettings
 ) -> Observations:
     """The `pieces` are the second pass, and `timed` is what the first left of each, with its times."""
-    crop, (places, velocity) = settings.crop, sample.places_and_velocity()
+    crop, space = settings.crop, Space(settings.space.axes, clock=False)
+    places, velocity = sample.places_and_velocity(len(space.axes))
     # The zones of a file may share a time, while separate runs may each count from zero.
     files = [[piece.times for piece in own] for _, own in groupby(timed, key=lambda piece: piece.path)]
     stamps = np.concatenate([np.unique(np.concatenate(times)) for times in files])
     times = stamps[Crop(t=crop.t).keeps(points_at(stamps, places[:1]))]
-    in_view = Crop(x=crop.x, y=crop.y).keeps(points_at(0, places))
+    in_view = crop.model_copy(update={"t": None}).keeps(points_at(0, places))
     if not (len(times) and in_view.any()):
         raise crop.refusal(points_at([stamps.min(), stamps.max()], places))
     if len(times) < FEWEST_SAMPLES:
@@ -164,15 +180,16 @@ def average(
     share_sampled = sample.kept / sample.seen * len(stamps) / len(times)
     nodes = Nodes(places, max(ENOUGH_SAMPLES * phases.count * share_sampled, HISTORY))
     low, high = _fences(nodes.locate(places)[0], velocity)
-    offsets = 2 * bool(nodes.side) + (not phases.locked)
+    offsets = len(space.axes) * bool(nodes.side) + (not phases.locked)
     moments = Moments(phases.count * len(nodes.keys), offsets, len(components))
 
     rejected, noise = Counter[str](), None
     for piece, stamped in zip(pieces, timed, strict=True):
         piece.points[:, 0] = stamped.points[np.searchsorted(piece.times, times_of(piece.points)), 0]
+        piece = piece.within(space)
         kept = crop.keeps(piece.points)
-        values = _components(piece)[kept, : len(components)]
-        data = Observations.from_arrays(piece.points[kept], values, space=Space(clock=False))
+        values = piece.velocity[kept, : len(components)]
+        data = Observations.from_arrays(piece.points[kept], values, space=space)
         node, in_space = nodes.locate(data.places)
         phase, in_time = phases.locate(times_of(data.points))
         wild = np.zeros(len(data), bool)
@@ -189,10 +206,6 @@ def average(
     finding = _finding(len(times), float(np.median(counts)), rejected["outlier"] / sample.seen)
     provenance = Provenance(snapshots=len(times), rejected=rejected, findings=(finding,))
     return replace(averaged, provenance=provenance)
-
-
-def _components(piece: Piece) -> Array:
-    return piece.values[:, [piece.names.index(name) for name in "uvw" if name in piece.names]]
 
 
 def _fences(nodes: Array, velocity: Array) -> tuple[Array, Array]:
@@ -220,7 +233,8 @@ def _results(moments: Moments, nodes: Nodes, phases: Phases, components: str) ->
     columns = dict(zip(components, means.T, strict=True))
     for (i, first), (j, second) in combinations_with_replacement(enumerate(components), 2):
         columns[first + second] = covariances[:, i, j].clip(0 if i == j else -np.inf)
-    columns |= {f"sigma_{name}": np.sqrt(columns[2 * name] / moments.counts[cells]) for name in "uv"}
+    for name in components[: nodes.places.shape[1]]:
+        columns[f"sigma_{name}"] = np.sqrt(columns[2 * name] / moments.counts[cells])
     names = tuple(name for name in OBSERVED if name in columns)
     phase, node = np.divmod(cells[centred], len(nodes.keys))
     points = np.column_stack([phases.times[phase], nodes.places[node]])

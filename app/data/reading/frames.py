@@ -8,15 +8,16 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
+from ...geometry.space import Space
 from ..findings import Finding
 from ..formats.table import Table
-from ..quantities import FLAGS, OBSERVED, PLANAR_STRESSES, STRESS
+from ..quantities import FLAGS, OBSERVED, PLANAR_STRESSES, STRESS, VELOCITY
 from ..settings import DataSettings
+from .dimensions import Extent, measure_depth
 from .overlap import repeats
 from .stresses import with_plain_statistics
 from .units import Conversion, converted
 
-SHEET_THICKNESS = 0.05  # of the shorter side; tracks inside a light sheet still count as planar
 LARGEST_NUMBER = 1e30
 USED_BOTH_WAYS = ("flag", "mask")
 LEAST_FILL_VALUE = 999
@@ -31,15 +32,39 @@ class Piece:
     units: Conversion
     clock: str | None  # what the points have for a time: "t", "frame" or nothing yet
     names: tuple[str, ...]
-    points: Array
+    points: Array  # with z if the table has it, until the recording is known to be a plane
     values: Array
     rejected: Counter[str]
     conflicts: int  # vectors that repeat the time and place of another, with a different velocity
     findings: list[Finding]
+    extent: Extent | None = None
 
     @property
     def times(self) -> Array:
         return np.unique(self.points[:, 0] if self.clock else self.points[:1, 0])
+
+    @property
+    def velocity(self) -> Array:
+        """It has as many components as were given, which for tracks may be none."""
+        return self.values[:, : sum(name in VELOCITY.roles for name in self.names)]
+
+    @property
+    def lacks_w(self) -> bool:
+        return "u" in self.names and "w" not in self.names
+
+    def within(self, space: Space) -> "Piece":
+        """In a plane the piece loses z, and in a volume the rows without z or w."""
+        if "z" not in space.axes:
+            return replace(self, points=self.points[:, :3])
+        if "z" not in self.table.columns:
+            raise InputError(
+                f"{self.path}: has no z, unlike the other files; give the files of one recording"
+            )
+        whole = np.isfinite(self.points[:, -1]) & np.isfinite(self.velocity).all(axis=1)
+        if whole.all():
+            return self
+        rejected = self.rejected + Counter({"not finite": int((~whole).sum())})
+        return replace(self, points=self.points[whole], values=self.values[whole], rejected=rejected)
 
 
 def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
@@ -50,45 +75,40 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
         columns = {role: values[valid] for role, values in columns.items() if role not in FLAGS}
     clock = next((role for role in ("t", "frame") if role in columns), None)
     t = columns[clock] if clock else np.zeros(len(columns["x"]))
-    points = np.column_stack([t, columns["x"], columns["y"]])
+    points = np.column_stack([t, *(columns[role] for role in "xyz" if role in columns)])
     names = tuple(name for name in OBSERVED if name in columns)
     values = np.column_stack([columns[name] for name in names])
-    if any(
-        np.abs(column).max(initial=0) > LARGEST_NUMBER for column in (t, *(columns[role] for role in "xyuv"))
-    ):
+    in_plane = (t, *(columns[role] for role in "xyuv" if role in columns))
+    if any(np.abs(column).max(initial=0) > LARGEST_NUMBER for column in in_plane):
         raise InputError(f"holds numbers beyond {LARGEST_NUMBER:g}; write missing values as NaN")
-    values[:, 2:][np.abs(values[:, 2:]) > LARGEST_NUMBER] = np.nan
+    for further in (points[:, 3:], values[:, 2:]):
+        further[np.abs(further) > LARGEST_NUMBER] = np.nan
     if "uu" in names:
         uu, vv, uv = (table.columns[name][valid] for name in PLANAR_STRESSES)
         filled = (uu == vv) & (uu == uv) & (np.abs(uu) >= LEAST_FILL_VALUE)
         values[np.ix_(filled, np.isin(names, STRESS.roles))] = np.nan
 
-    copies, conflicts = repeats(points, values[:, :2])
-    extruded = len(copies) >= len(points) / 2  # a 2-D solver's mesh, one cell thick
-    volume = [] if extruded else _third_dimension(path, columns)
-    if conflicts > len(points) / 4 and not volume and (settings.average or not settings.steady):
+    table = replace(table, columns=dict.fromkeys(table.columns, np.empty(0)))
+    piece = Piece(path, table, units, clock, names, points, values, Counter(counts), 0, findings)
+    if "z" in columns:
+        piece.points, piece.extent = measure_depth(points, piece.velocity, piece.lacks_w, settings)
+    _drop_copies(piece, settings)
+    return piece
+
+
+def _drop_copies(piece: Piece, settings: DataSettings) -> None:
+    copies, piece.conflicts = repeats(piece.points, piece.velocity)
+    layered = piece.extent is not None and piece.extent.layered and not piece.points[:, -1].any()
+    if piece.conflicts > len(piece.points) / 4 and not layered and (settings.average or not settings.steady):
         raise InputError(
-            f"{conflicts:,} rows repeat a position with another velocity; if the file holds several frames, "
-            "name the column that tells them apart in data.columns.t or data.columns.frame"
+            f"{piece.conflicts:,} rows repeat a position with another velocity; if the file holds several "
+            "frames, name the column that tells them apart in data.columns.t or data.columns.frame"
         )
     if len(copies):
-        points, values = np.delete(points, copies, axis=0), np.delete(values, copies, axis=0)
-    rejected = Counter(counts | {"duplicate": len(copies)})
-    table = replace(table, columns=dict.fromkeys(table.columns, np.empty(0)))
-    return Piece(path, table, units, clock, names, points, values, rejected, conflicts, findings + volume)
-
-
-def _third_dimension(path: Path, columns: dict[str, Array]) -> list[Finding]:
-    if len(columns["x"]) < 2:
-        return []
-    width, height = np.ptp(columns["x"]), np.ptp(columns["y"])
-    depth = np.ptp(np.nan_to_num(columns["z"])) if "z" in columns else 0.0
-    if depth > SHEET_THICKNESS * min(width, height):
-        spans = f"z spans {depth:.3g}, x {width:.3g}, y {height:.3g}"
-        remedy = "export one slice, and if it lies in another plane name its axes in data.columns"
-        message = f"{path} is not an x-y plane ({spans}); {remedy}."
-        return [Finding("dimensions", "refused", message, float(depth))]
-    return []
+        piece.points, piece.values = (
+            np.delete(rows, copies, axis=0) for rows in (piece.points, piece.values)
+        )
+    piece.rejected["duplicate"] = len(copies)
 
 
 def _screen(table: Table, settings: DataSettings) -> tuple[Array, dict[str, int]]:
@@ -98,6 +118,8 @@ def _screen(table: Table, settings: DataSettings) -> tuple[Array, dict[str, int]
     needed = [columns[role] for role in (*"txyuv", "frame") if role in columns]
     finite = np.logical_and.reduce([np.isfinite(column) for column in needed])
     zero = (u == 0) & (v == 0)
+    if "w" in columns:
+        zero &= ~(np.abs(columns["w"]) > 0)
     faults = {"flagged": _flagged(columns, settings, finite & ~zero), "not finite": ~finite}
     if table.dialect.zeros_invalid if settings.zeros_invalid is None else settings.zeros_invalid:
         faults["zero"] = zero

@@ -15,12 +15,14 @@ DISAGREEMENT = 0.1  # of the RMS speed; cameras that see one mean field agree be
 
 def repeats(points: Array, velocity: Array) -> tuple[Array, int]:
     """Rows that copy another are listed, and those that share only its time and place are counted."""
-    keys = np.sort(points @ np.array([math.e, 1.0, math.pi]))
+    keys = np.sort(points @ np.array([math.e, 1.0, math.pi, math.sqrt(2)])[: points.shape[1]])
     if not (keys[1:] == keys[:-1]).any():  # the usual case, at the cost of one flat sort
         return np.empty(0, int), 0
     order = np.lexsort(np.column_stack([points, velocity]).T[::-1])
     same_place = (np.diff(points[order], axis=0) == 0).all(axis=1)
-    alike = (np.abs(np.diff(velocity[order], axis=0)) <= ROUNDING * np.abs(velocity).mean()).all(axis=1)
+    velocity = np.nan_to_num(velocity)  # in a plane, w may be missing
+    rounding = ROUNDING * np.abs(velocity).sum() / max(velocity.size, 1)
+    alike = (np.abs(np.diff(velocity[order], axis=0)) <= rounding).all(axis=1)
     return order[1:][same_place & alike], int(np.count_nonzero(same_place & ~alike))
 
 
@@ -50,8 +52,9 @@ def merge_repeats(points: Array, values: Array) -> tuple[Array, Array, list[Find
     np.add.at(known, group, np.isfinite(values))
     means = sums / np.where(known > 0, known, np.nan)
 
-    variance = ((values - means[group])[:, :2] ** 2).sum() / (len(points) - len(places))
-    share = math.sqrt(2 * variance / ((values[:, :2] ** 2).sum(axis=1).mean() or 1))
+    velocity = slice(places_of(points).shape[1])
+    variance = ((values - means[group])[:, velocity] ** 2).sum() / (len(points) - len(places))
+    share = math.sqrt(2 * variance / ((values[:, velocity] ** 2).sum(axis=1).mean() or 1))
     level: Level = "warning" if share > DISAGREEMENT else "ok"
     message = (
         f"{np.count_nonzero(counts > 1):,} places have several vectors, which differ by {share:.1%} of the "

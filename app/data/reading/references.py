@@ -19,29 +19,30 @@ from .sources import source_of
 from .timing import seconds_between
 from .units import converted, converted_unit, require_comparable, to_si
 
-TAPS_NEED = "taps need a header that names x, y and p or cp, and t if the flow is unsteady"
+TAPS_NEED = "taps need a header that names x, y and p or cp, z in a volume, and t if the flow is unsteady"
 
 
 def read_truth(
     source: Any, observations: Observations, settings: DataSettings | None = None, density: float = 1.0
 ) -> Observations:
-    """The truth has those of u, v and p that the source holds. The `density` scales a kinematic pressure."""
+    """The truth has the velocity and the pressure that the source holds. `density` scales a kinematic one."""
     path, source = source_of(source, "truth")
     settings = settings or DataSettings()
     if settings.average:  # the truth of an average is a mean already
         settings = settings.model_copy(update={"average": False, "steady": not settings.period})
     with naming(path):
         try:
-            tables = read_tables(source, settings, ("x", "y"))
+            tables = read_tables(source, settings, observations.space.axes)
         except InputError:
             # A reference often comes from another program than the data, and has the usual names.
             usual = settings.model_copy(update={"columns": Columns(), "axes": None})
             if usual == settings:
                 raise
-            tables = read_tables(source, usual, ("x", "y"))
-        names = tuple(name for name in "uvp" if all(name in table.columns for table in tables))
+            tables = read_tables(source, usual, observations.space.axes)
+        fields = (*observations.space.components, "p")
+        names = tuple(name for name in fields if all(name in table.columns for table in tables))
         if not names:
-            raise InputError("holds none of u, v and p")
+            raise InputError(f"holds none of {', '.join(fields[:-1])} and p")
         return _reference(tables, names, observations, settings, density)
 
 
@@ -54,7 +55,7 @@ def read_taps(
     own = DataSettings(steady=not observations.space.clock, length_unit="m", **scales)
     with naming(path):
         try:
-            tables = read_tables(source, own, ("x", "y"))
+            tables = read_tables(source, own, observations.space.axes)
         except MissingColumns as error:
             raise InputError(f"no column {', '.join(error.roles) or 'names'}; {TAPS_NEED}") from None
         names = tuple(name for name in ("p", "cp") if all(name in table.columns for table in tables))[:1]
@@ -69,15 +70,17 @@ def read_taps(
 def _reference(
     tables: list[Table], names: tuple[str, ...], data: Observations, settings: DataSettings, density: float
 ) -> Observations:
-    rows = np.vstack([_rows(table, names, data.provenance, settings, density) for table in tables])
-    reference = Observations.from_arrays(rows[:, :3], rows[:, 3:], names=names, space=data.space)
+    roles = (*data.space.coordinates, *names)
+    rows = np.vstack([_rows(table, roles, data.provenance, settings, density) for table in tables])
+    points, values = np.hsplit(rows, [-len(names)])
+    reference = Observations.from_arrays(points, values, names=names, space=data.space)
     if not len(reference):
         raise InputError("holds no finite rows")
     return reference
 
 
 def _rows(
-    table: Table, names: tuple[str, ...], data: Provenance, settings: DataSettings, density: float
+    table: Table, roles: tuple[str, ...], data: Provenance, settings: DataSettings, density: float
 ) -> Array:
     require_comparable(converted_unit(table.units), data.si_units)
     # The settings correct the units of the data, not those that a reference states for itself.
@@ -99,7 +102,7 @@ def _rows(
         factor, kinematic = _pressure_factor(unit)
         require_comparable(unit if factor != 1 else None, data.si_units)
         columns["p"] = columns["p"] * factor * (density if kinematic else 1)
-    return np.column_stack([columns[role] for role in ("t", "x", "y", *names)])
+    return np.column_stack([columns[role] for role in roles])
 
 
 def _pressure_factor(unit: str) -> tuple[float, bool]:

@@ -10,20 +10,22 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ...geometry.space import times_of
+from ...geometry.space import Space, times_of
 from ..findings import Finding, raise_if_refused, waived
 from ..formats import BINARY_READERS, stream_tables
 from ..formats.opening import MAX_VECTORS, naming, require_within
 from ..observations import Observations, Provenance
-from ..quantities import PLANAR_STRESSES, QUANTITIES, UNCERTAINTY
+from ..quantities import QUANTITIES, STRESS, UNCERTAINTY, stresses_in
 from ..settings import Crop, DataSettings
 from .averaging import Sample, average
+from .dimensions import find_dimensions
 from .frames import Piece, make_piece
 from .overlap import are_views, conflict_finding, merge_repeats, repeats
 from .sources import find_files, in_memory, source_of
+from .stresses import OTHERWISE
 from .timing import assign_times
 
-VELOCITY_COLUMNS = ("x", "y", "u", "v")
+SCALES = ("frame_interval", "pixel_size", "pulse_separation", "length_unit", "velocity_unit")
 
 
 def read_observations(data: Any, settings: DataSettings | None = None) -> Observations:
@@ -36,11 +38,15 @@ def read_observations(data: Any, settings: DataSettings | None = None) -> Observ
 def survey_observations(data: Any, settings: DataSettings | None = None) -> Observations:
     """A survey only describes: a missing scale is a finding, and leaves pixels or frame numbers in place."""
     settings = settings or DataSettings()
-    space = settings.space
     files = [] if in_memory(data) else find_files(data)
     sources, sample = files or [data], Sample()
     pieces = [sample.add(piece) if settings.average else piece for piece in _pieces(sources, settings)]
-    first = pieces[0]
+    first, as_given = pieces[0], settings
+    extents = [piece.extent for piece in pieces if piece.extent]
+    dimensions, findings = find_dimensions(extents, first.lacks_w, settings)
+    settings = settings.model_copy(update={"dimensions": dimensions})
+    space = settings.space
+    pieces = [piece.within(space) for piece in pieces]
     with naming(first.path):
         _refuse_unused_settings(pieces, settings)
     rejected = sum((piece.rejected for piece in pieces), Counter[str]())
@@ -50,7 +56,7 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
             raise InputError(f"no valid vectors ({causes or 'no rows'})")
 
     needs = first.units.needs.items()
-    findings = [Finding(setting, "refused", f"Set data.{setting}: {reason}.") for setting, reason in needs]
+    findings += [Finding(setting, "refused", f"Set data.{setting}: {reason}.") for setting, reason in needs]
     findings += assign_times(pieces, settings)
     findings += {finding.name: finding for piece in reversed(pieces) for finding in piece.findings}.values()
     if first.table.dialect.y_down and not settings.y_down:
@@ -62,7 +68,7 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
     if _missing(findings):  # the crop and the period are in units that the vectors do not have yet
         settings = settings.model_copy(update={"crop": Crop(), "period": None})
     if settings.average:
-        whole = average(_pieces(sources, settings), pieces, sample, settings)
+        whole = average(_pieces(sources, as_given), pieces, sample, settings)
     else:
         whole = _join(pieces, settings)
     provenance = replace(
@@ -85,7 +91,7 @@ def missing_settings(observations: Observations) -> list[str]:
 
 
 def _missing(findings: Iterable[Finding]) -> list[str]:
-    return [finding.name for finding in findings if finding.name in DataSettings.model_fields]
+    return [finding.name for finding in findings if finding.name in SCALES]
 
 
 def _describe(piece: Piece, role: str) -> dict[str, str | None]:
@@ -96,9 +102,10 @@ def _describe(piece: Piece, role: str) -> dict[str, str | None]:
 
 def _pieces(sources: list[Any], settings: DataSettings) -> Iterator[Piece]:
     first, lengths, total = None, _Lengths(), 0
+    needed = (*settings.space.axes, *settings.space.components)
     for path, source in (source_of(source, "data") for source in sources):
         with naming(path):
-            for index, table in enumerate(stream_tables(source, settings, VELOCITY_COLUMNS)):
+            for index, table in enumerate(stream_tables(source, settings, needed)):
                 piece = make_piece(path, table, settings)
                 first = first or piece
                 _require_alike(first, piece)
@@ -108,7 +115,7 @@ def _pieces(sources: list[Any], settings: DataSettings) -> Iterator[Piece]:
                 is_only_table = index == 0
             # A binary file shows for itself if it is cut, and may well hold fewer frames than the others.
             if is_only_table and len(sources) > 1 and path.suffix.lower() not in BINARY_READERS:
-                lengths.add(path, table.columns["x"], table.columns["y"])
+                lengths.add(path, np.column_stack([table.columns[x] for x in "xyz" if x in table.columns]))
     lengths.require_complete()
 
 
@@ -116,17 +123,18 @@ def _join(pieces: list[Piece], settings: DataSettings) -> Observations:
     """The pieces become one record, in which the views of a steady flow are one field."""
     count, (shared, sharing) = len(pieces), _shared_times(pieces)
     points, values, names = _merge(pieces)
-    rejected, findings = Counter[str](), list[Finding]()
+    rejected, space = Counter[str](), settings.space
     if not (kept := settings.crop.keeps(points)).any():
         raise settings.crop.refusal(points)
     if not kept.all():
         points, values, rejected["cropped"] = points[kept], values[kept], int((~kept).sum())
-    if (measured := _measured(names, values)) != names:
+    measured, findings = _measured(names, values, space)
+    if measured != names:
         names, values = measured, values[:, np.isin(names, measured)]
     conflicts = 0
     if len(shared):
         rows = np.flatnonzero(np.isin(times_of(points), shared))
-        copies, conflicts = repeats(points[rows], values[rows, :2])
+        copies, conflicts = repeats(points[rows], values[rows, : len(space.axes)])
         points, values = np.delete(points, rows[copies], axis=0), np.delete(values, rows[copies], axis=0)
         rejected["duplicate"] = len(copies)
 
@@ -135,10 +143,11 @@ def _join(pieces: list[Piece], settings: DataSettings) -> Observations:
         if one_field := frames > 1 and ("uu" in names or (frames <= count and are_views(points))):
             times_of(points)[:] = times_of(points)[0]
         if one_field or conflicts:
-            points, values, findings = merge_repeats(points, values)
+            points, values, overlap = merge_repeats(points, values)
+            findings += overlap
         rejected["merged with another"] = before - len(points)
     elif conflicts:
-        findings = [conflict_finding(" and ".join(sharing[:2]), conflicts)]
+        findings += [conflict_finding(" and ".join(sharing[:2]), conflicts)]
     return Observations(
         points, values, names, provenance=Provenance(rejected=rejected, findings=tuple(findings))
     )
@@ -163,6 +172,10 @@ def _refuse_unused_settings(pieces: list[Piece], settings: DataSettings) -> None
     for setting, reason in unused.items():
         if reason and getattr(settings, setting) is not None:
             raise InputError(f"data.{setting} is set, but nothing uses it: {reason}; remove the setting")
+    if settings.crop.z and settings.dimensions == 2:
+        raise InputError("data.crop.z is set, but the vectors are a plane; remove the setting")
+    if settings.symmetry_axis is not None and settings.dimensions == 3:
+        raise InputError("data.symmetry_axis is for a plane, but the vectors fill a volume; remove it")
 
 
 def _shared_times(pieces: list[Piece]) -> tuple[Array, list[str]]:
@@ -194,11 +207,11 @@ class _Lengths:
         self.rows: dict[Path, int] = {}
         self.one_grid = True
 
-    def add(self, path: Path, x: Array, y: Array) -> None:
-        self.rows[path] = len(x)
+    def add(self, path: Path, places: Array) -> None:
+        self.rows[path] = len(places)
         if self.one_grid:
-            shorter, self.longest = sorted([np.column_stack([x, y]), self.longest], key=len)
-            self.one_grid = np.array_equal(shorter, self.longest[: len(shorter)])
+            shorter, self.longest = sorted([places, self.longest], key=len)
+            self.one_grid = not len(shorter) or np.array_equal(shorter, self.longest[: len(shorter)])
 
     def require_complete(self) -> None:
         for path, rows in self.rows.items():
@@ -212,7 +225,7 @@ class _Lengths:
 def _merge(pieces: list[Piece]) -> tuple[Array, Array, tuple[str, ...]]:
     """The pieces are dropped as they are copied, so that a long record is in memory only once."""
     names, end = pieces[0].names, sum(len(piece.points) for piece in pieces)
-    points, values = np.empty((end, 3)), np.empty((end, len(names)))
+    points, values = np.empty((end, pieces[0].points.shape[1])), np.empty((end, len(names)))
     while pieces:
         piece = pieces.pop()
         rows = slice(end - len(piece.points), end)
@@ -223,13 +236,21 @@ def _merge(pieces: list[Piece]) -> tuple[Array, Array, tuple[str, ...]]:
     return points, values, names
 
 
-def _measured(names: tuple[str, ...], values: Array) -> tuple[str, ...]:
+def _measured(names: tuple[str, ...], values: Array, space: Space) -> tuple[tuple[str, ...], list[Finding]]:
     """A planar solver writes a w of zeros, and one that has not begun to sample writes such stresses."""
     filled = {
         name for name, column in zip(names[2:], values.T[2:], strict=True) if (np.abs(column) > 0).any()
     }
-    if filled & set(PLANAR_STRESSES):
-        filled |= set(PLANAR_STRESSES)
-    if not filled >= set(UNCERTAINTY.roles):
-        filled -= set(UNCERTAINTY.roles)
-    return tuple(name for name in names if name in {"u", "v", *filled})
+    findings, stresses = [], stresses_in(space)
+    if filled.intersection(stresses):
+        filled.update(stresses)
+        if missing := [name for name in stresses if name not in names]:
+            filled -= set(STRESS.roles)
+            message = (
+                "The stresses are left out, since a volume needs all six and there is no "
+                f"{' or '.join(missing)}; export it, name it in data.columns.{missing[0]}, {OTHERWISE}."
+            )
+            findings.append(Finding("stresses", "warning", message))
+    errors = {f"sigma_{name}" for name in space.components}
+    filled -= set(UNCERTAINTY.roles) - (errors if filled >= errors else set())
+    return tuple(name for name in names if name in {*space.components, *filled}), findings

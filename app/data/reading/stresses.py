@@ -35,14 +35,14 @@ def with_plain_statistics(table: Table, settings: DataSettings) -> tuple[Table, 
             units[role], labels[role] = _unit(table, source, is_deviation, settings), label
 
     errors = [role for role in UNCERTAINTY.roles if role in table.columns]
-    if errors == UNCERTAINTY.roles and all(_is_speed(table, role) for role in errors):
+    if errors[:2] == UNCERTAINTY.roles[:2] and all(_is_speed(table, role) for role in errors):
         # Programs write zero or a negative mark where they have no estimate.
         columns |= {role: np.where(table.columns[role] > 0, table.columns[role], np.nan) for role in errors}
         units |= {role: table.units[role] for role in errors}
     elif errors:
         message = (
             f"'{table.labels[errors[0]][:40]}' is left out: uncertainties are used if they are given for "
-            "both u and v, in a unit of velocity."
+            "every component, in a unit of velocity."
         )
         findings.append(Finding("uncertainty", "ok", message))
     return replace(table, columns=columns, units=units, labels=labels), findings
