@@ -38,7 +38,8 @@ class Quantity:
 POSITIONS = (
     "x y z, points0 points1 points2, pointsx pointsy pointsz, xcoordinate ycoordinate zcoordinate,"
     "coordinatex coordinatey coordinatez, xcoord ycoord zcoord, positionx positiony positionz,"
-    "xposition yposition zposition, posx posy posz, xpos ypos zpos, xgrid ygrid, gridx gridy, gridn gridz"
+    "xposition yposition zposition, posx posy posz, xpos ypos zpos, xgrid ygrid, gridx gridy, gridn gridz,"
+    "worldx worldy worldz"
 )
 VELOCITIES = (
     "u v w, u0 u1 u2, ux uy uz, vx vy vz, velocity0 velocity1 velocity2, velocityu velocityv velocityw,"
@@ -90,12 +91,17 @@ VELOCITY = Quantity("u v w", f"{VELOCITIES},{MEAN_VELOCITIES}", "velocity", odd=
 STRESS = Quantity("uu vv ww uv uw vw", COVARIANCES, "velocity", odd="uv vw", power=2)
 DEVIATION = Quantity("u_rms v_rms w_rms", DEVIATIONS, "velocity")
 UNCERTAINTY = Quantity("sigma_u sigma_v sigma_w", ERRORS, "velocity")
+ACCELERATION = Quantity(
+    "ax ay az", _affixed("x y z, 0 1 2", "acc* accel* acceleration*") + ",ax ay az", odd="ay"
+)
 TABLE = (
     POSITION,
     VELOCITY,
     STRESS,
     DEVIATION,
     UNCERTAINTY,
+    ACCELERATION,
+    Quantity("id", "trackid, trajectoryid, trajid, particleid, track, trajectory, particle, id"),
     Quantity("t", "time, t, times, timestamp, solutiontime, flowtime, physicaltime, timevalue", "time"),
     Quantity("frame", "frame, framenumber, frameindex, frameid, timestep"),
     Quantity("p", "p, pressure, staticpressure, pmean, meanpressure", "pressure"),
@@ -122,8 +128,9 @@ ODD = {role for quantity in TABLE for role in quantity.odd.split()}
 MEANS = {*MEAN_VELOCITIES.replace(",", " ").split(), "pmean", "meanpressure"}
 STATISTICS = (*STRESS.roles, *DEVIATION.roles, *UNCERTAINTY.roles)
 PLANAR_STRESSES = ("uu", "vv", "uv")
+ALONG_TRACKS = (*ACCELERATION.roles, "id")
 # These are the columns of observations, in their order.
-OBSERVED = (*VELOCITY.roles, *PLANAR_STRESSES, "ww", "uw", "vw", *UNCERTAINTY.roles)
+OBSERVED = (*VELOCITY.roles, *PLANAR_STRESSES, "ww", "uw", "vw", *UNCERTAINTY.roles, *ALONG_TRACKS)
 
 
 def stresses_in(space: Space) -> tuple[str, ...]:

@@ -99,7 +99,7 @@ class Grid:
         shape = [len(lines) for lines in reversed(axes)]
         if min(shape) < 3 or len(places) < LEAST_FILL * prod(shape):
             return None
-        nodes = tuple(map(np.searchsorted, axes, places.T))[::-1]
+        nodes = tuple(np.searchsorted(axes[i], places[:, i]) for i in reversed(range(len(axes))))
         # The grids of two cameras interleave, and make one whose vectors are not on neighbouring nodes.
         held = np.zeros(shape, bool)
         held[nodes] = True
@@ -135,7 +135,7 @@ class Grid:
     def image(self, values: Array) -> Array:
         """Values (N, C) as an array (C, y, x) or (C, z, y, x), NaN in the holes."""
         image = np.full((values.shape[1], *map(len, reversed(self.axes))), np.nan)
-        image[:, *self.nodes] = values.T
+        np.moveaxis(image, 0, -1)[self.nodes] = values
         return image
 
     def slopes(self, values: Array) -> Array:
@@ -152,7 +152,7 @@ class Grid:
         slopes = np.empty((*values.shape, len(self.axes)))
         for axis, lines in enumerate(self.axes):
             along = along_rows(image.swapaxes(-1, -1 - axis), lines).swapaxes(-1, -1 - axis)
-            slopes[..., axis] = along[:, *self.nodes].T
+            slopes[..., axis] = np.moveaxis(along, 0, -1)[self.nodes]
         return slopes
 
     def noise(self, values: Array) -> float:
@@ -160,7 +160,7 @@ class Grid:
         image = self.image(values)
 
         def at(stride: int) -> float:
-            thinned = image[:, *[slice(None, None, stride)] * len(self.axes)]
+            thinned = image[(slice(None),) + (slice(None, None, stride),) * len(self.axes)]
             differences = [np.diff(thinned, 4, axis=axis).ravel() for axis in range(1, image.ndim)]
             return _deviation(np.concatenate(differences)) / np.sqrt(70)
 

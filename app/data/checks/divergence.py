@@ -56,7 +56,7 @@ class Slopes:
         axis, reach = (self.y.min() + self.y.max()) / 2, 1.5 * np.ptp(self.y)
         for _ in range(3):
             trials = axis + np.linspace(-reach, reach, 61)
-            axis, reach = min(trials, key=lambda trial: few.share(sum(few.terms(trial)))), reach / 20
+            axis, reach = min(trials, key=lambda trial: few.share(few.terms(trial).sum(0))), reach / 20
         return float(axis)
 
 

@@ -47,6 +47,8 @@ def _fitting_axes(role: str, shape: tuple[int, ...], sizes: dict[str, int]) -> l
         choices.append("t" if "t" in sizes else "")
     if role in ("x", "y", "z", *FLAGS):
         choices.append(everything.replace("t", ""))
+    if role == "id":
+        choices.append("n")
     if role in ("x", "y", "z"):
         choices += [role, ""] if role == "z" else [role]
     return [axes for axes in choices if shape == tuple(sizes.get(axis) for axis in axes)]
@@ -70,7 +72,7 @@ def axis_sizes(
         raise InputError("the arrays are empty")
     sizes = {name: size for name, size in sizes.items() if size > 1}
     timed = [name for role in ("t", "frame") for name in dimensions.get(role, ()) if name in sizes]
-    placed = {name for role in "xyz" for name in dimensions.get(role, ())}
+    placed = {name for role in ("x", "y", "z", "id") for name in dimensions.get(role, ())}
     loose = [name for name in sizes if name not in placed and name not in timed]
     clocks = [name for name in sizes if role_of(name) in ("t", "frame")] or timed
     # Snapshots need no times, so their dimension may have any name.

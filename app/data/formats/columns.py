@@ -2,13 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import filterfalse
 from typing import Any
 
 from ...errors import InputError
 from ...schema import unknown_name
-from ..quantities import DEVIATION, POSITION, QUANTITIES, ROLES, STATISTICS, STRESS, VELOCITY, Quantity
+from ..quantities import (
+    ACCELERATION,
+    ALONG_TRACKS,
+    DEVIATION,
+    POSITION,
+    QUANTITIES,
+    ROLES,
+    STATISTICS,
+    STRESS,
+    VELOCITY,
+    Quantity,
+)
 from ..settings import Columns, DataSettings
 from .labels import PIXELS, SPEED, TIME, UNIT, is_decorated, is_mean, role_of, split_label
 
@@ -35,7 +46,7 @@ def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence
     named, observing = settings.columns, {"u", "v"} <= set(needed)
     unwanted = ["p", "cp"] if "u" in needed else []
     if not observing:
-        unwanted += STATISTICS
+        unwanted += (*STATISTICS, *ALONG_TRACKS)
     elif not settings.use_stresses:
         unwanted += STRESS.roles + DEVIATION.roles
     found = {role: _locate(role, name, labels) for role, name in named if name and role not in unwanted}
@@ -48,7 +59,7 @@ def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence
 
     # A solver may write its running statistics beside the instantaneous field. They go with the mean.
     has_mean = any(is_mean(label) and role_of(label) == "v" for label in known.values())
-    if has_mean and "u" in found and not is_mean(labels[found["u"]]):
+    if "u" not in found or (has_mean and not is_mean(labels[found["u"]])):
         unwanted += STATISTICS
     components = {role: role_of(labels[found[role]]) for role in VELOCITY.roles if role in found}
     for role in QUANTITIES:
@@ -60,6 +71,13 @@ def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence
         _refuse_scaled_stresses(labels)
     if named.frame is not None and named.t is None:
         found.pop("t", None)
+    require_columns(found, needed, labels)
+    return found
+
+
+def require_columns(found: Collection[str], needed: Sequence[str], labels: Sequence[str]) -> None:
+    if "id" in found and set(found).isdisjoint(VELOCITY.roles):  # the tracks will give the velocity
+        needed = [role for role in needed if role not in VELOCITY.roles]
     if missing := [role for role in needed if role not in found]:
         listed = ", ".join(label[:40] for label in labels[:20]) or "nothing"
         raise MissingColumns(
@@ -67,16 +85,17 @@ def find_columns(labels: Sequence[str], settings: DataSettings, needed: Sequence
             f"add it, or name it in data.columns.{missing[0]}",
             missing,
         )
-    return found
 
 
 def _in_file(role: str, components: dict[str, str | None]) -> str:
     """Statistics follow the velocity: where v is the file's w, as in an x-z slice, uv is the file's uw."""
-    if role not in STATISTICS:
+    if role not in (*STATISTICS, *ACCELERATION.roles):
         return role
     taken = {name: own for name, own in components.items() if own in VELOCITY.roles}
     left = iter(own for own in VELOCITY.roles if own not in taken.values())
     letters = {name: taken.get(name) or next(left) for name in VELOCITY.roles}
+    if role in ACCELERATION.roles:
+        return ACCELERATION.roles["uvw".index(letters["uvw"[ACCELERATION.roles.index(role)]])]
     renamed = role.translate(str.maketrans(letters))
     return "".join(sorted(renamed)) if role in STRESS.roles else renamed
 

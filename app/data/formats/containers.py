@@ -19,6 +19,8 @@ from .labels import role_of
 from .table import Dialect, Table
 from .variables import Variable, holds_velocity, stated_unit, tabulate
 
+LONGEST_ID = 160  # bytes
+
 
 def read_npz(path: Path, settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
     with zipfile.ZipFile(path) as archive:
@@ -53,7 +55,8 @@ def _npz_variable(archive: zipfile.ZipFile, member: str) -> Variable:
 
 def _require_numbers(name: str, dtype: np.dtype) -> None:
     """Strings and records can be of any size, so the limit on their count would not bound the memory."""
-    if dtype.kind not in "biufmM":
+    is_id = role_of(PurePosixPath(name).name) == "id" and dtype.kind in "SU" and dtype.itemsize <= LONGEST_ID
+    if dtype.kind not in "biufmM" and not is_id:
         raise InputError(f"'{name}' does not hold real numbers")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from hashlib import blake2b
 
 from ..quantities import MEANS, ROLES
 
@@ -56,6 +57,11 @@ def _without_unit(label: str) -> tuple[str, str | None]:
 
 def role_of(label: str) -> str | None:
     return ROLES.get(split_label(label)[0])
+
+
+def id_number(name: object) -> float:
+    """A track that has a name gets a number, the same in every file."""
+    return float(int.from_bytes(blake2b(str(name).encode(errors="replace"), digest_size=6).digest()))
 
 
 def is_mean(label: str) -> bool:

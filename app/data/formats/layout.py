@@ -42,6 +42,7 @@ class Layout:
     width: int
     header_line: int  # lines count from 0
     first_row: int
+    ids: tuple[int, ...] = ()  # these columns may hold names
 
 
 def read_head(path: Path) -> list[str]:

@@ -29,6 +29,9 @@ class Dialect:
     unnamed: tuple[str, ...] = ()  # the columns, if the export does not name them
     zeros_invalid: bool = False
     y_down: bool = False
+    per_frame: bool = False  # velocities are lengths per frame
+    snapshots: bool = False  # every zone is a frame
+    sorts_tracks: bool = False  # the files of a recording hold different tracks over the same frames
 
     def units(self, header: str) -> dict[str, str]:
         if self.in_pixels and re.search(self.in_pixels, header):
@@ -53,6 +56,13 @@ def _number(pattern: str, header: str) -> float | None:
 
 
 DIALECTS = (
+    Dialect(
+        "DaVis Shake-the-Box",
+        signature=r'(?s)"trackID".*ZONE T="Snapshot',
+        zeros_invalid=True,
+        snapshots=True,
+    ),
+    Dialect("OpenLPT", signature=r"TrackID\W+FrameID\W+WorldX", sorts_tracks=True),
     Dialect(
         "DaVis text",
         signature=r"#DaVis",

@@ -192,7 +192,7 @@ def read_tecplot(path: Path, settings: DataSettings, needed: Sequence[str]) -> l
             zones.append(zone)
             require_within(len(zones), MAX_FILES, "zones")
             columns = zone.at_one_place(found)
-            if not set(needed) <= set(columns):
+            if not set(needed) & set(found) <= set(columns):
                 continue
             total += len(columns["x"])
             require_within(total, MAX_VECTORS, "vectors")
@@ -254,6 +254,7 @@ def _number_frames(tables: list[Table]) -> list[Table]:
     first = tables[0].columns
     axes = [role for role in "xyz" if all(role in table.columns for table in tables)]
     starts = [all(np.array_equal(table.columns[role], first[role]) for role in axes) for table in tables]
+    starts = [start or tables[0].dialect.snapshots for start in starts]
     stamps = {float(stamp) for table in tables for stamp in table.columns.get("t", np.zeros(1))[:1]}
     if sum(starts) < 2 or len(stamps) > 1 or "frame" in first:
         return tables

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from math import inf, isfinite
 from pathlib import Path
@@ -12,9 +13,8 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
-from ..stencils import Grid
-from .columns import MissingColumns, find_columns
-from .labels import role_of
+from .columns import find_columns, require_columns
+from .labels import id_number, role_of
 from .layout import (
     LONGEST_LINE,
     Layout,
@@ -26,7 +26,8 @@ from .layout import (
     ungrouped,
 )
 from .opening import BLOCK, MAX_VECTORS, open_text, require_within
-from .table import NUMBER, Dialect, Table, identify
+from .table import NUMBER, Table, identify
+from .unnamed import unnamed_table
 
 COMSOL_TIME = re.compile(rf"@.*\b(?:t|Time)=({NUMBER})")
 CHUNK_CHARACTERS = 2**22
@@ -34,6 +35,8 @@ STATUS_WORDS = {"valid": 0.0, "ok": 0.0}  # Dantec; any other word is a kind of 
 
 
 def read_text(path: Path, head: list[str], settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
+    if not any(map(str.strip, head[1:])) and identify(head[0], "").sorts_tracks:
+        return  # no track was of this file's kind
     layout = find_layout(head, settings.columns.names)
     header = "\n".join(head[: layout.first_row])
     dialect = identify(header, "text table")
@@ -43,7 +46,9 @@ def read_text(path: Path, head: list[str], settings: DataSettings, needed: Seque
         labels = known[0]
     if labels is None and not settings.columns.given:
         (rows,) = _blocks(path, layout, range(layout.width), dialect.rows(header))
-        yield _unnamed_table(rows, dialect, header)
+        table = unnamed_table(rows, dialect, header)
+        require_columns(table.columns, needed, [f"{layout.width} columns without a header"])
+        yield table
         return
     if labels is None:  # the settings number all four, or adjust OpenPIV's order
         labels = [*("" if settings.columns.x else "xyuv"), *[""] * layout.width][: layout.width]
@@ -53,6 +58,7 @@ def read_text(path: Path, head: list[str], settings: DataSettings, needed: Seque
         found = find_columns([labels[index] for index in indices], settings, needed)
         groups[time] = {role: indices[place] for role, place in found.items()}
     wanted = sorted({index for found in groups.values() for index in found.values()})
+    layout = replace(layout, ids=tuple(found["id"] for found in groups.values() if "id" in found))
     in_blocks = settings.average and all(found.keys() & {"t", "frame"} for found in groups.values())
     for rows in _blocks(path, layout, wanted, dialect.rows(header), BLOCK if in_blocks else inf):
         for time, found in groups.items():
@@ -89,27 +95,6 @@ def _blocks(
         raise InputError(f"cut short, with {count:,} of the {declared:,} rows that its header declares")
     chunks = [np.concatenate(chunks)]  # so that the rows are in memory only once while they are used
     yield chunks[0]
-
-
-def _unnamed_table(rows: Array, dialect: Dialect, header: str) -> Table:
-    """OpenPIV's order is x y u v, and then a mask or a signal-to-noise ratio, told apart by its values."""
-    width = rows.shape[1]
-    if width < 4 or (width > 4 and not _is_one_gridded_frame(rows)):
-        raise MissingColumns(
-            f"{width} columns without a header; add one, or number them, as in "
-            "data.columns = { t = 1, x = 2, y = 3, u = 4, v = 5 }"
-        )
-    columns = dict(zip("xyuv", rows.T, strict=False))
-    if masks := [column for column in rows.T[4:6] if np.isin(column, (0, 1, 2, 3)).all()]:
-        columns["mask"] = np.max(masks, axis=0)
-    labels = {role: f"column {number}" for number, role in enumerate("xyuv", 1)}
-    return Table.of(columns, labels, dialect if dialect.signature else Dialect("OpenPIV, no header"), header)
-
-
-def _is_one_gridded_frame(rows: Array) -> bool:
-    """The rows are not, if a time or a z comes before the velocities."""
-    grid = Grid.of(rows[:, :2])
-    return grid is not None and len(grid.x) * len(grid.y) >= len(rows) and len(np.unique(rows[:, 2])) > 1
 
 
 def read_rows(path: Path, layout: Layout, wanted: Sequence[int], finite: bool = False) -> Iterator[Array]:
@@ -176,6 +161,8 @@ def _parse_cells(
             cell = cells[index] if index < len(cells) else ""
             if value is None and role_of(labels[index]) == "status":
                 values[place] = STATUS_WORDS.get(cell.lower(), 1.0)
+            elif value is None and index in layout.ids:
+                values[place] = id_number(cell)
             elif value is None or (finite and not isfinite(value)):
                 where = f"line {number}, column {labels[index]}"
                 raise InputError(f"{where}: '{cell[:40]}' is not a finite number")

@@ -10,18 +10,18 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..quantities import STATISTICS
+from ..quantities import ALONG_TRACKS, STATISTICS
 from ..settings import DataSettings
 from .axes import TIME_FIRST, aligned, axis_sizes, name_axes
 from .columns import find_columns
-from .labels import is_mean, role_of, split_label
+from .labels import id_number, is_mean, role_of, split_label
 from .opening import BLOCK, MAX_VECTORS, require_within
 from .table import Dialect, Table
 
 # These arrays may hold several components, as Raissi's X_star and U_star do.
-STACKED = dict.fromkeys(["x", "xy", "points", "coordinates", "coords", "positions"], "xyz") | dict.fromkeys(
-    ["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw"
-)
+STACKED = dict.fromkeys(
+    ["x", "xy", "points", "coordinates", "coords", "position", "positions"], "xyz"
+) | dict.fromkeys(["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw")
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,13 @@ def tabulate(
     counted = settings.columns.given != settings.columns.names
     names = list(variables) if counted else sorted(variables)
     found = {role: names[index] for role, index in find_columns(names, settings, needed).items()}
+    found = _without_strays(found, variables)
     chosen = {role: variables[name] for role, name in found.items()}
-    parts = {role: one.part for role, one in chosen.items() if settings.average and one.part and role != "t"}
+    parts = {
+        role: one.part
+        for role, one in chosen.items()
+        if settings.average and one.part and role not in ("t", "id")
+    }
     whole = [role for role in found if role not in parts or not chosen[role].shape]
     for role in whole:
         require_within(prod(chosen[role].shape), MAX_VECTORS, f"values in '{found[role]}'")
@@ -76,6 +81,9 @@ def tabulate(
         loaded = chosen[role].load()
         if role == "t":
             loaded, units[role], epoch = _elapsed(np.ma.asarray(loaded), units[role])
+        if role == "id" and np.asarray(loaded).dtype.kind in "OSU":
+            distinct, which = np.unique(np.asarray(loaded, str), return_inverse=True)
+            loaded = np.array([id_number(name) for name in distinct])[which].reshape(np.shape(loaded))
         arrays[role] = _numbers(loaded, found[role])
     labels = {role: f"{name} [{units[role]}]" if units[role] else name for role, name in found.items()}
 
@@ -100,6 +108,19 @@ def tabulate(
             block[role] = aligned(values, own, list(sizes))
         columns = dict(zip(block, map(np.ravel, np.broadcast_arrays(*block.values())), strict=True))
         yield replace(Table.of(columns, labels, dialect, header), epoch=epoch)
+
+
+def _without_strays(found: dict[str, str], variables: Mapping[str, Variable]) -> dict[str, str]:
+    """Beside a velocity, an id or an acceleration of another size is something else, and is passed over."""
+    if "u" not in found:
+        return found
+    shape = variables[found["u"]].shape
+    sizes = {role: prod(variables[name].shape) for role, name in found.items()}
+    by_track = len(shape) == 2 and sizes.get("id") in shape and sizes["x"] == sizes["u"]
+    strays = {role for role in ALONG_TRACKS if sizes.get(role) != sizes["u"]} - (
+        {"id"} if by_track else set()
+    )
+    return {role: name for role, name in found.items() if role not in strays}
 
 
 def _numbers(loaded: Any, name: str) -> Array:

@@ -114,7 +114,7 @@ def _drop_copies(piece: Piece, settings: DataSettings) -> None:
 def _screen(table: Table, settings: DataSettings) -> tuple[Array, dict[str, int]]:
     """A mask marks the valid rows, and the others are counted by their first cause."""
     columns = table.columns
-    u, v = columns["u"], columns["v"]
+    u, v = (columns.get(role, np.full(len(columns["x"]), np.nan)) for role in "uv")  # tracks may have none
     needed = [columns[role] for role in (*"txyuv", "frame") if role in columns]
     finite = np.logical_and.reduce([np.isfinite(column) for column in needed])
     zero = (u == 0) & (v == 0)

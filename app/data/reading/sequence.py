@@ -11,11 +11,11 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ...geometry.space import Space, times_of
-from ..findings import Finding, raise_if_refused, waived
+from ..findings import Finding, printable, raise_if_refused, waived
 from ..formats import BINARY_READERS, stream_tables
 from ..formats.opening import MAX_VECTORS, naming, require_within
 from ..observations import Observations, Provenance
-from ..quantities import QUANTITIES, STRESS, UNCERTAINTY, stresses_in
+from ..quantities import ACCELERATION, QUANTITIES, STRESS, UNCERTAINTY, stresses_in
 from ..settings import Crop, DataSettings
 from .averaging import Sample, average
 from .dimensions import find_dimensions
@@ -24,6 +24,7 @@ from .overlap import are_views, conflict_finding, merge_repeats, repeats
 from .sources import find_files, in_memory, source_of
 from .stresses import OTHERWISE
 from .timing import assign_times
+from .tracks import follow_tracks
 
 SCALES = ("frame_interval", "pixel_size", "pulse_separation", "length_unit", "velocity_unit")
 
@@ -40,7 +41,13 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
     settings = settings or DataSettings()
     files = [] if in_memory(data) else find_files(data)
     sources, sample = files or [data], Sample()
-    pieces = [sample.add(piece) if settings.average else piece for piece in _pieces(sources, settings)]
+    # Snapshots are read twice instead of being kept, unless their velocities must first come from tracks.
+    pieces = [
+        sample.add(piece) if settings.average and "u" in piece.names else piece
+        for piece in _pieces(sources, settings)
+    ]
+    if not pieces:
+        raise InputError(printable(f"{sources[0]}: holds no tracks"))
     first, as_given = pieces[0], settings
     extents = [piece.extent for piece in pieces if piece.extent]
     dimensions, findings = find_dimensions(extents, first.lacks_w, settings)
@@ -65,10 +72,18 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
         findings.append(Finding("y_axis", "warning", message))
     vectors_read = rejected.total() + (sample.seen or sum(len(piece.points) for piece in pieces))
 
+    if "id" in first.names and not sample.seen:
+        with naming(first.path):
+            findings += follow_tracks(pieces, space, scaled=not _missing(findings))
+        rejected = sum((piece.rejected for piece in pieces), Counter[str]())
+
     if _missing(findings):  # the crop and the period are in units that the vectors do not have yet
         settings = settings.model_copy(update={"crop": Crop(), "period": None})
     if settings.average:
-        whole = average(_pieces(sources, as_given), pieces, sample, settings)
+        if sample.seen:
+            whole = average(_pieces(sources, as_given), pieces, sample, settings)
+        else:
+            whole = average(pieces, list(map(sample.add, pieces)), sample, settings)
     else:
         whole = _join(pieces, settings)
     provenance = replace(
@@ -105,6 +120,7 @@ def _pieces(sources: list[Any], settings: DataSettings) -> Iterator[Piece]:
     needed = (*settings.space.axes, *settings.space.components)
     for path, source in (source_of(source, "data") for source in sources):
         with naming(path):
+            is_only_table = False
             for index, table in enumerate(stream_tables(source, settings, needed)):
                 piece = make_piece(path, table, settings)
                 first = first or piece
@@ -253,4 +269,7 @@ def _measured(names: tuple[str, ...], values: Array, space: Space) -> tuple[tupl
             findings.append(Finding("stresses", "warning", message))
     errors = {f"sigma_{name}" for name in space.components}
     filled -= set(UNCERTAINTY.roles) - (errors if filled >= errors else set())
+    accelerations = {f"a{axis}" for axis in space.axes}
+    whole = filled & accelerations and accelerations <= set(names)
+    filled = filled - set(ACCELERATION.roles) | (accelerations if whole else set())
     return tuple(name for name in names if name in {*space.components, *filled}), findings

@@ -18,6 +18,8 @@ from .timing import NUMBER
 DIGITS = re.compile(r"([0-9]+)")
 OPENFOAM_SUFFIXES = (".raw", ".xy")
 OPENFOAM_VELOCITY = re.compile(r"(?<![^\W_])U(?![^\W_])")  # U_plane.raw, beside p_plane.raw
+# Its ShortTrackActive files hold tracks that are not yet confirmed.
+OPENLPT_TRACKS = re.compile(r"(LongTrack(Active|Inactive)|ExitTrack)_[0-9]+\.csv")
 
 
 def in_memory(data: Any) -> bool:
@@ -67,6 +69,8 @@ def _series_in(folder: Path) -> list[Path]:
     # A collection lists the frames that lie beside it, and gives them their times.
     if len(collections := [path for path in entries if path.suffix.lower() == ".pvd"]) == 1:
         return collections
+    if tracks := [path for path in entries if OPENLPT_TRACKS.fullmatch(path.name)]:
+        return tracks
     data = _by_pattern(filter(_has_data_suffix, entries), folder)
     if not (choices := _numbered(data)):
         # OpenFOAM writes a folder for each time, and Fluent ends a name with the time or the step.

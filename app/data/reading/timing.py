@@ -31,7 +31,8 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
         return _compare_with_interval(pieces[0], np.diff(stamps), settings)
 
     findings: list[Finding] = []
-    times_matter = settings.space.clock or settings.crop.t
+    times_matter = settings.space.clock or settings.crop.t or "u" not in pieces[0].names
+    restarts = len(files) > 1 and sum(len(piece.times) for piece in pieces) > len(stamps)
     if not own_clock:
         # The views of a mean field, and snapshots to average, may have any names.
         numbers = np.arange(len(files), dtype=float)
@@ -40,7 +41,7 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
         for number, group in zip(numbers, files.values(), strict=True):
             for piece in group:
                 piece.points[:, 0] = number
-    elif len(files) > 1 and sum(len(piece.times) for piece in pieces) > len(stamps):
+    elif restarts and not pieces[0].table.dialect.sorts_tracks:
         _chain([files[path] for path in _in_order(list(files))])
 
     if settings.frame_interval:
@@ -48,7 +49,11 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
             piece.points[:, 0] *= settings.frame_interval
     elif len(stamps) * len(files) > 1 and times_matter:
         message = "The files hold no times; set data.frame_interval, the time from one frame to the next"
-        message += "." if settings.average else ", or for unrelated snapshots data.average = true."
+        message += (
+            "."
+            if settings.average or "id" in pieces[0].names
+            else ", or for unrelated snapshots data.average = true."
+        )
         findings.append(Finding("frame_interval", "refused", message))
     return findings
 
