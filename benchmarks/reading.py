@@ -1,4 +1,4 @@
-"""Times reading and checking on files that it writes itself: python benchmarks/reading.py [--frames N]."""
+"""Times reading and checking on data of its own: python benchmarks/reading.py [--frames N] [--tracks]."""
 
 import argparse
 import os
@@ -54,10 +54,35 @@ def write_frames(folder: Path, count: int) -> list[Path]:
     return paths
 
 
+def particle_tracks(count: int, frames: int = 21) -> dict[str, np.ndarray]:
+    """Particles on helices, with a jitter of 1% of their step."""
+    rng, t = np.random.default_rng(0), np.arange(frames) * 0.1
+    start = rng.uniform(-1, 1, (3, count, 1))
+    turned = (start[0] + 1j * start[1]) * np.exp(1j * t)
+    places = np.array([turned.real, turned.imag, start[2] + t / 2]) + rng.normal(0, 1e-3, (3, count, frames))
+    return {"id": np.arange(count), "t": t, **dict(zip("xyz", places, strict=True))}
+
+
+def time_tracks() -> None:
+    for count in (8_000, 80_000):
+        with timed(f"velocities from {count:,} tracks of 21 positions"):
+            observations = read_observations(particle_tracks(count))
+        with timed("check them"):
+            check_observations(observations, (), NavierStokes(1e-6, space=observations.space), DataSettings())
+        with timed("their gradients"):
+            observations.sampling.gradients()
+        print(f"  peak memory so far {peak_memory():.2f} GiB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1000)
-    count = parser.parse_args().frames
+    parser.add_argument("--tracks", action="store_true", help="time particle tracks in a volume instead")
+    options = parser.parse_args()
+    if options.tracks:
+        time_tracks()
+        return
+    count = options.frames
     with tempfile.TemporaryDirectory() as name:
         paths = write_frames(Path(name), count)
         with timed("inspect, one frame, whole process"):

@@ -17,10 +17,10 @@ from .stencils import nearest, search_tree
 
 # Training averages random errors away, but not what smoothing flattens, so tracks are taken to be rougher
 # than is likeliest. It trades some of the bias for a little more noise.
-ROUGHER = 3.0
+ROUGHER = 2.0
 VAGUE = 100.0  # times the variance that matters, for what is not known at the start of a track
 LEAST_VARIANCE = 1e-11  # of the squared change in a step; below it rounding spoils the recursions
-POOLED_UPDATES, LOCAL_UPDATES = 15, 3
+POOLED_UPDATES, LOCAL_UPDATES = 15, 5
 POOLED_SAMPLES, POOLED_LENGTH = 10_000, 200  # these stand for all tracks in the first updates
 PER_CELL, CELLS = 10, 6  # samples in a cell, and the nearest cells that share their evidence
 BATCH = 200_000  # samples

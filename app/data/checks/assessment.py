@@ -22,6 +22,7 @@ from .rasters import Rasters
 from .time_resolution import check_phases, check_time_resolution, follows_the_flow
 from .time_scale import check_time_scale
 from .turbulence import check_stresses
+from .voids import check_voids
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +106,8 @@ def _check_fields(
     elif "divergence" in equations.checks:
         findings += check_divergence(rasters, settings.symmetry_axis if scaled else None)
     planar = all(finding.level != "warning" for finding in findings)
-    if scaled and not profiles and not volume:
-        findings += check_holes(rasters, walls)
+    if scaled and not profiles:
+        findings += check_voids(rasters, walls) if volume else check_holes(rasters, walls)
     if scaled and observations.space.period:
         findings.append(check_phases(observations.times, observations.space.period))
     if follows_the_flow(observations):

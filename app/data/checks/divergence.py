@@ -121,7 +121,9 @@ def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tu
             return "refused", f"{swapped:.0%} if {'uvw'[i]} and {'uvw'[j]} change places; {fix}"
     for i in range(1 if planar else 3):
         own, rest = terms[i], total - terms[i]
-        if doubtful and -own @ rest > PROPORTIONAL * norm(own) * norm(rest):
+        # One axis of a volume adds less, so there the sign is that rescaling it leaves little.
+        telling = doubtful if planar else slopes.share(own * norm(rest) / (norm(own) or 1) + rest) < ratio / 3
+        if telling and -own @ rest > PROPORTIONAL * norm(own) * norm(rest):
             name, along = "uvw"[i], "xyz"[i]
             return "refused", (
                 f"∂{name}/∂{along} is everywhere {norm(own) / norm(rest):.2g} times what the rest balances: "

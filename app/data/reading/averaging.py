@@ -189,7 +189,7 @@ def average(
         piece = piece.within(space)
         kept = crop.keeps(piece.points)
         values = piece.velocity[kept, : len(components)]
-        data = Observations.from_arrays(piece.points[kept], values, space=space)
+        data = Observations.from_arrays(piece.points[kept], values, names=tuple(components), space=space)
         node, in_space = nodes.locate(data.places)
         phase, in_time = phases.locate(times_of(data.points))
         wild = np.zeros(len(data), bool)
