@@ -21,7 +21,7 @@ def check_voids(rasters: Rasters, bodies: Sequence[Wall]) -> list[Finding]:
     ends = zip(rasters.observations.space.axes, found[0].min(axis=0), found[0].max(axis=0), strict=True)
     extent = ", ".join(f"{axis} = {low:.3g} to {high:.3g}" for axis, low, high in ends)
     message = (
-        f"The vectors have a lasting hole within {extent}, which is treated as fluid; "
+        f"The vectors have a lasting hole around {extent}, which is treated as fluid; "
         "if it is a solid, declare it as a [[body]] or a [[wall]]."
     )
     return [Finding("holes", "warning", message, len(found[0]) / prod(rasters.shape))]

@@ -55,7 +55,7 @@ def _npz_variable(archive: zipfile.ZipFile, member: str) -> Variable:
 
 def _require_numbers(name: str, dtype: np.dtype) -> None:
     """Strings and records can be of any size, so the limit on their count would not bound the memory."""
-    is_id = role_of(PurePosixPath(name).name) == "id" and dtype.kind in "SU" and dtype.itemsize <= LONGEST_ID
+    is_id = role_of(PurePosixPath(name).name) == "id" and dtype.kind in "OSU" and dtype.itemsize <= LONGEST_ID
     if dtype.kind not in "biufmM" and not is_id:
         raise InputError(f"'{name}' does not hold real numbers")
 

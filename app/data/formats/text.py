@@ -35,7 +35,7 @@ STATUS_WORDS = {"valid": 0.0, "ok": 0.0}  # Dantec; any other word is a kind of 
 
 
 def read_text(path: Path, head: list[str], settings: DataSettings, needed: Sequence[str]) -> Iterator[Table]:
-    if not any(map(str.strip, head[1:])) and identify(head[0], "").sorts_tracks:
+    if "u" in needed and not any(map(str.strip, head[1:])) and identify(head[0], "").sorts_tracks:
         return  # no track was of this file's kind
     layout = find_layout(head, settings.columns.names)
     header = "\n".join(head[: layout.first_row])

@@ -13,14 +13,16 @@ SMOOTHED = ("id", "x", "y", "z", "u", "v", "w", "ax", "ay", "az", "frame")
 
 def unnamed_table(rows: Array, dialect: Dialect, header: str) -> Table:
     """OpenPIV's order is x y u v, and then a mask or a signal-to-noise ratio, told apart by its values."""
-    width, masks = rows.shape[1], []
+    if rows.shape[1] > 4 and np.isnan(rows[:, -1]).all():  # each row ends with a separator
+        rows = rows[:, :-1]
+    width, masks, finite = rows.shape[1], [], rows[np.isfinite(rows).all(axis=1)]
     if width == 4 or (width > 4 and _is_one_gridded_frame(rows)):
         indices = {role: index for index, role in enumerate("xyuv")}
         masks = [column for column in rows.T[4:6] if np.isin(column, (0, 1, 2, 3)).all()]
         dialect = dialect if dialect.signature else Dialect("OpenPIV, no header")
-    elif width > 4 and _are_trajectories(rows):
+    elif width > 4 and _are_trajectories(finite):
         # Before smoothing, the whole numbers of the cameras' blobs and an error may follow the position.
-        smoothed = width == len(SMOOTHED) and (_are_whole(rows[:, 9]) or not _are_whole(rows[:, 4:9]))
+        smoothed = width == len(SMOOTHED) and (_are_whole(finite[:, 9]) or not _are_whole(finite[:, 4:9]))
         indices = {role: index for index, role in enumerate(SMOOTHED if smoothed else SMOOTHED[:4])}
         indices["frame"], dialect = width - 1, MYPTV
     else:

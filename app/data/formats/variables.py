@@ -81,9 +81,8 @@ def tabulate(
         loaded = chosen[role].load()
         if role == "t":
             loaded, units[role], epoch = _elapsed(np.ma.asarray(loaded), units[role])
-        if role == "id" and np.asarray(loaded).dtype.kind in "OSU":
-            distinct, which = np.unique(np.asarray(loaded, str), return_inverse=True)
-            loaded = np.array([id_number(name) for name in distinct])[which].reshape(np.shape(loaded))
+        if role == "id":
+            loaded = _numbered(np.ma.asarray(loaded))
         arrays[role] = _numbers(loaded, found[role])
     labels = {role: f"{name} [{units[role]}]" if units[role] else name for role, name in found.items()}
 
@@ -128,6 +127,14 @@ def _numbers(loaded: Any, name: str) -> Array:
     if values.dtype.kind not in "biuf" or not values.size:
         raise InputError(f"'{name}' does not hold real numbers")
     return np.ma.filled(values.astype(np.float64, copy=False), np.nan)
+
+
+def _numbered(ids: np.ma.MaskedArray) -> Array:
+    """Names, and whole numbers too long for a float, are replaced by numbers that it can hold."""
+    if ids.dtype.kind not in "OSU" and not (ids.dtype.kind in "iu" and (ids > 2**53).any()):
+        return ids
+    distinct, which = np.unique(ids.data.astype(str), return_inverse=True)
+    return np.array([id_number(name) for name in distinct])[which].reshape(ids.shape)
 
 
 def _elapsed(times: np.ma.MaskedArray, unit: str) -> tuple[np.ma.MaskedArray, str, str]:

@@ -29,7 +29,7 @@ def measure_depth(
     flattened[:, -1] = 0
     places = points[np.isfinite(points[:, -1]), 1:]
     if not len(places):
-        return flattened, None
+        return points, None
     layered = False
     if np.ptp(places[:, -1]) and settings.dimensions != 3:
         copies, conflicts = repeats(flattened, velocity)

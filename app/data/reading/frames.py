@@ -56,10 +56,9 @@ class Piece:
         """In a plane the piece loses z, and in a volume the rows without z or w."""
         if "z" not in space.axes:
             return replace(self, points=self.points[:, :3])
-        if "z" not in self.table.columns:
-            raise InputError(
-                f"{self.path}: has no z, unlike the other files; give the files of one recording"
-            )
+        if self.extent is None and np.isfinite(self.points[:, -1]).any():
+            remedy = "give the files of one recording, or set data.dimensions = 3"
+            raise InputError(f"{self.path}: holds a plane, while other parts fill a volume; {remedy}")
         whole = np.isfinite(self.points[:, -1]) & np.isfinite(self.velocity).all(axis=1)
         if whole.all():
             return self
@@ -97,7 +96,7 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
 
 
 def _drop_copies(piece: Piece, settings: DataSettings) -> None:
-    copies, piece.conflicts = repeats(piece.points, piece.velocity)
+    copies, piece.conflicts = repeats(np.nan_to_num(piece.points), piece.velocity)
     layered = piece.extent is not None and piece.extent.layered and not piece.points[:, -1].any()
     if piece.conflicts > len(piece.points) / 4 and not layered and (settings.average or not settings.steady):
         raise InputError(
