@@ -213,7 +213,9 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
         "periods": whole_periods(times[known], flow.period, flow.frame_interval),
         "in_view": known.mean(),
         "left_out": [
-            number for number, own in enumerate(walls[: len(flow.settings.body)], start=1) if own.never_whole
+            number
+            for number, own in enumerate(walls[: len(flow.settings.bodies)], start=1)
+            if own.never_whole
         ],
         "unresolved": next((own.layer.cause for own in described if not own.layer.resolved), None),
         "outline_coverage": min(coverages, default=None),

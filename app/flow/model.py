@@ -119,8 +119,8 @@ def _condition(flow: Flow, name: str, points: Array, known: dict[str, Array], we
 
 
 def _wall_conditions(flow: Flow, weight: float, rng: np.random.Generator) -> list[Term]:
-    """The fluid sticks to each wall, unless the vectors miss that wall's boundary layer."""
-    slips, terms = [BoundaryLayer.of(flow, wall).slips for wall in flow.walls], []
+    """The fluid sticks to each wall, unless the vectors miss its layer or only its normal motion is known."""
+    slips, terms = [not wall.material or BoundaryLayer.of(flow, wall).slips for wall in flow.walls], []
     for name, wanted in (("no_slip", False), ("slip", True)):
         if walls := [wall for wall, own in zip(flow.walls, slips, strict=True) if own == wanted]:
             points, surface = draws.wall_points(flow, walls, draws.WALL_POINTS, rng)

@@ -21,6 +21,7 @@ from ..training.settings import InputFile
 from ..training.task import Results
 from .boundary_layer import spoilt_rows
 from .flow import Flow
+from .placing import placed_walls
 from .reference import usable_taps
 from .scales import free_stream
 from .settings import FlowSettings
@@ -43,12 +44,9 @@ FEWEST_SHARED_INTERVALS = 4
 
 def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, FlowSettings]:
     """Checks the vectors, and settles the walls' sides and the reference length, speed and area."""
-    if settings.wall:
-        middle = observations.times[len(observations.times) // 2]
-        some = observations.select(observations.sampling.around(middle, 5000)).sample(100_000)
-        settings = settings.changed(
-            wall=[wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall]
-        )
+    settings, findings = placed_walls(observations, settings)
+    source = replace(observations.provenance, findings=(*observations.provenance.findings, *findings))
+    observations = replace(observations, provenance=source)
     assessment = check_observations(
         observations, settings.walls, settings.equations(observations), settings.data
     )
@@ -56,11 +54,11 @@ def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessme
     stream = free_stream(vectors, settings).velocity
     shorter_side = float(np.ptp(vectors.places, axis=0).min())
     length, speed = settings.reference.resolved(
-        settings.body, settings.simulation.stream or stream, shorter_side, vectors.speed
+        settings.bodies, settings.simulation.stream or stream, shorter_side, vectors.speed
     )
     area = settings.reference.area
     if (axis := settings.data.symmetry_axis) is not None and not area:
-        outline = settings.body[0].extremes(observations.times[:1]) if settings.body else None
+        outline = settings.bodies[0].extremes(observations.times[:1]) if settings.bodies else None
         area = float(np.pi * (length / 2 if outline is None else np.abs(outline[..., 1] - axis).max()) ** 2)
     return assessment, settings.changed(reference={"length": length, "velocity": speed, "area": area})
 
@@ -166,10 +164,10 @@ def resolved_settings(flow: Flow) -> FlowSettings:
     }
     stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
     t_range, x_range, y_range = flow.observations.bounds.T
-    if settings.wall and not settings.body:
+    if settings.wall and not settings.bodies:
         zones = wall_zones(settings.wall[0], float(norm(flow.correlation_lengths[1])) / 2)
     else:
-        zones = default_zones(settings.body, t_range, x_range, y_range, stream)
+        zones = default_zones(settings.bodies, t_range, x_range, y_range, stream)
     return settings.changed(
         zone=[zone.model_dump() for zone in settings.zone or zones],
         training={key: value for key, value in derived.items() if getattr(training, key) is None},

@@ -72,10 +72,10 @@ def free_stream(data: Observations, settings: FlowSettings) -> Stream:
         return Stream(0 * data.stream)
     if data.space.clock:
         return Stream(data.stream)
-    is_unbounded = settings.body and not settings.wall and settings.data.symmetry_axis is None
+    is_unbounded = settings.bodies and not settings.wall and settings.data.symmetry_axis is None
     if is_unbounded:
         # A view of one side of a body fits any stream, so the answer must not depend on the number of poles.
-        coarse, fine = (_far_stream(data.sample(20_000), settings.body, poles) for poles in POLES)
+        coarse, fine = (_far_stream(data.sample(20_000), settings.bodies, poles) for poles in POLES)
         if coarse and fine and (change := norm(fine.velocity - coarse.velocity) / data.speed) < STEADY_FIT:
             return Stream(fine.velocity, max(fine.doubt, float(change)))
     speeds = norm(data.sample(100_000).velocity) / norm(data.stream)

@@ -1,5 +1,6 @@
 """FLOW.toml, and the `config.toml` of a flow's run. Nothing here needs TensorFlow."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,12 +8,14 @@ import numpy as np
 import tomli_w
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
 
+from ..arrays import Array
 from ..data import DataSettings, Observations
 from ..errors import InputError
 from ..files import read_toml
 from ..geometry import Wall, Zone, Zones
-from ..geometry.bodies import StatedBody
+from ..geometry.bodies import AnyBody, Body
 from ..geometry.open_wall import StatedWall
+from ..geometry.outlines import Outlines
 from ..physics.equations import Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
 from ..physics.loads import Reference
 from ..schema import Settings
@@ -102,7 +105,7 @@ class FlowSettings(RunSettings):
     data: DataSettings = DataSettings()
     fluid: Fluid = Fluid()
     reference: Reference = Reference()
-    body: tuple[StatedBody, ...] = ()
+    body: tuple[AnyBody, ...] = ()
     wall: tuple[StatedWall, ...] = ()
     pressure: Pressure = Pressure()
     simulation: SimulationSettings = SimulationSettings()
@@ -123,9 +126,8 @@ class FlowSettings(RunSettings):
                     raise ValueError(
                         f"data.period is {period:g}, but a body's motion repeats every {1 / frequency:.4g}"
                     )
-        if self.data.symmetry_axis is not None and any(
-            body.table.heave or body.table.pitch for body in self.body
-        ):
+        rigid = [body.table for body in self.body if isinstance(body, Body)]
+        if self.data.symmetry_axis is not None and any(table.heave or table.pitch for table in rigid):
             raise ValueError("a body in an axisymmetric flow can only surge along the axis")
         if self.reference.area and self.data.symmetry_axis is None:
             raise ValueError("reference.area needs data.symmetry_axis; planar loads are per unit span")
@@ -143,8 +145,18 @@ class FlowSettings(RunSettings):
         return stated.changed(**changes)
 
     @property
+    def bodies(self) -> tuple[Wall, ...]:
+        """The bodies that are known. Once the vectors have been assessed, all are."""
+        return tuple(body for body in self.body if isinstance(body, Wall))
+
+    @property
     def walls(self) -> tuple[Wall, ...]:
-        return (*self.body, *self.wall)
+        return (*self.bodies, *self.wall)
+
+    @property
+    def attachments(self) -> dict[str, Mapping[str, Array]]:
+        tables = (getattr(body, "table", body) for body in self.body)
+        return {table.stored_as: table.vertices.columns for table in tables if isinstance(table, Outlines)}
 
     @property
     def reference_scales(self) -> tuple[float, float]:
@@ -175,13 +187,13 @@ class FlowSettings(RunSettings):
         )
 
     def simulation_plan(self) -> Plan:
-        if self.wall or self.data.symmetry_axis is not None:
-            raise InputError(
-                "the solver simulates planar flow round closed bodies: no [[wall]], and no symmetry_axis"
-            )
+        bodies = [body for body in self.body if isinstance(body, Body)]
+        if self.wall or self.data.symmetry_axis is not None or len(bodies) < len(self.body):
+            limits = "no [[wall]], no outlines or mask, and no symmetry_axis"
+            raise InputError(f"the solver simulates planar flow round rigid, closed bodies: {limits}")
         fluid, reference = self.fluid, self.reference
         return plan_simulation(
-            self.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
+            bodies, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
         )
 
     def simulated_toml(self, plan: Plan) -> str:

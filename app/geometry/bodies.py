@@ -25,11 +25,12 @@ from ..errors import InputError
 from ..schema import Settings, explained
 from ..wording import format_time
 from . import shapes
-from .harmonics import fit_harmonics
+from .harmonics import WALL_POINTS, fit_harmonics
 from .motions import COORDINATES, Angle, Harmonic, HarmonicPitch, MotionTable, measured_frequency
+from .outlines import Outlines
 from .shapes import Contour, Outline
 from .space import norm
-from .walls import Features, Surface, Volume, Wall, quarter_turn
+from .walls import Features, Surface, Volume, Wall, quarter_turn, require_units
 
 
 class Placement(Settings):
@@ -53,6 +54,9 @@ class Placement(Settings):
                 if offset and name in self.motion.measured:
                     raise ValueError(f"'motion' already places the pivot in {name}; leave that 'centre' at 0")
         return self
+
+    def wall(self) -> "Body":
+        return Body(self)
 
     def outline(self) -> tuple[Array, float | None]:
         """The vertices about the centre, and the body's length if the table states one."""
@@ -109,20 +113,36 @@ class Polygon(Placement):
         return shapes.polygon(np.array(self.vertices), self.chord), self.chord
 
 
+class Mask(Settings):
+    """Stands for the bodies that are holes in the vectors, until a run has found them."""
+
+    shape: Literal["mask"]
+
+    def wall(self) -> Self:
+        return self
+
+
 def with_files_read(table: Any, info: ValidationInfo) -> Any:
     """The table with the contents of the files that it names, so that a run never needs them again."""
     # This is the one import against the layers: users may name files wherever they state a wall.
     from ..data.reading import read_motion, read_vertices
+    from ..data.reading.outlines import read_outlines
 
     if not isinstance(table, dict):
         return getattr(table, "table", table)
     table, folder = dict(table), Path((info.context or {}).get("folder", "."))
+    unit = None
     if isinstance(table.get("file"), str | Path):
-        if table.get("shape", "polygon") != "polygon" or table.get("vertices") is not None:
-            raise ValueError("'file' goes with shape 'polygon', in place of 'vertices'")
-        table["vertices"], unit = read_vertices(folder / Path(table.pop("file")).expanduser())
-        if unit and table.get("chord") is None:  # a chord sets the size, whatever the unit
-            table["converted_from"] = unit
+        path, shape = folder / Path(table.pop("file")).expanduser(), table.get("shape", "polygon")
+        if shape not in ("polygon", "outlines") or table.get("vertices") is not None:
+            raise ValueError("'file' goes with shape 'polygon' or 'outlines', in place of 'vertices'")
+        if shape == "outlines":
+            table["vertices"], unit = read_outlines(path, table.pop("number", None))
+            table.setdefault("source", path.name)
+        else:
+            table["vertices"], unit = read_vertices(path)
+    if unit and table.get("chord") is None:  # a chord sets the size, whatever the unit
+        table["converted_from"] = unit
     if isinstance(table.get("motion"), str | Path):
         table["motion"], unit = read_motion(folder / Path(table["motion"]).expanduser())
         if unit:
@@ -130,9 +150,9 @@ def with_files_read(table: Any, info: ValidationInfo) -> Any:
     return table
 
 
-Shape = Annotated[
-    Circle | Ellipse | Naca | Polygon, Field(discriminator="shape"), BeforeValidator(with_files_read)
-]
+Rigid = Circle | Ellipse | Naca | Polygon
+Shape = Annotated[Rigid, Field(discriminator="shape"), BeforeValidator(with_files_read)]
+AnyShape = Annotated[Rigid | Outlines | Mask, Field(discriminator="shape"), BeforeValidator(with_files_read)]
 
 
 class Body(Wall):
@@ -246,27 +266,21 @@ class Body(Wall):
     def features(self, times: Array) -> Features:
         pose = self.pose(times)
         states = np.hstack([pose, self.pose(times, 1)])
-        return Features(pose[:, :2], pose[:, 2], states, fit_harmonics(self._contour, self.length))
+        points, normals, _ = self.outline(WALL_POINTS, graded=True)
+        turns = _rotated(np.eye(2), pose[:, 2:])
+        return Features(pose[:, :2], turns, states, fit_harmonics(points / self.length, normals))
 
 
-def require_units(converted_from: str | None, si_units: bool) -> None:
-    """Refuses a file in mm beside data without units, which may be in mm as well as in metres."""
-    if converted_from and not si_units:
-        raise InputError(
-            f"its file is in {converted_from}, but the data has no units; set data.length_unit "
-            "and data.velocity_unit, or write the file in the data's own numbers without units"
-        )
+def stated_as(table: Any) -> GetPydanticSchema:
+    """Lets a setting be written and stored as a `table`, and be used as the wall that it describes."""
+    made = AfterValidator(lambda stated: stated.wall())
+    stored = WrapSerializer(lambda wall, serialise: serialise(getattr(wall, "table", wall)))
+    return GetPydanticSchema(lambda _, schema: schema.generate_schema(Annotated[table, made, stored]))
 
 
-def stated_as(table: Any, wall: type) -> GetPydanticSchema:
-    """Lets a setting be written and stored as a `table`, and be used as the `wall` that it describes."""
-    stored = WrapSerializer(lambda made, serialise: serialise(made.table))
-    return GetPydanticSchema(
-        lambda _, schema: schema.generate_schema(Annotated[table, AfterValidator(wall), stored])
-    )
-
-
-StatedBody = Annotated[Body, stated_as(Shape, Body)]
+StatedBody = Annotated[Body, stated_as(Shape)]
+# Masks, and outlines without times, remain tables until the vectors have been read.
+AnyBody = Annotated[Wall | Outlines | Mask, stated_as(AnyShape)]
 
 
 def _rotated(xy: Array, angle: Array) -> Array:

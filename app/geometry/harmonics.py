@@ -12,56 +12,93 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .shapes import Contour, Outline
+from .shapes import Outline
 
 WALL_POINTS = 600
 MOST_POLES = 48
 POLE_SPACING = 0.7  # of the depth: the fit ripples along the wall as exp(-2 pi depth / spacing)
 SHALLOWEST = 0.004  # body lengths; a sharp corner is rounded this much
 DEPTH_BEHIND_WALL = (0.05, 0.25)  # at most these shares of its length, and of its radius of curvature
+RIDGE = 0.03
+FITTED_SHAPES, MOST_MODES, SMALLEST_MODE = 160, 12, 1e-3
 HEIGHTS = np.geomspace(0.002, 2, 11)  # above an open wall, at which its distance is fitted
 
 
 class Harmonics(NamedTuple):
-    """In the body frame and in body lengths."""
+    """In the body frame and in body lengths. For a wall that deforms, all but the cores lead with an axis of modes."""
 
-    poles: Array  # (poles, 2)
+    poles: Array  # (poles, axes)
     cores: Array  # (poles,): radii that keep the sums finite inside the body
-    coefficients: Array  # (3 * poles, coordinates)
+    coefficients: Array  # ((1 + axes) * poles, coordinates)
     constants: Array  # (coordinates,)
 
-    def at(self, xy: Array) -> Array:
-        return pole_basis(xy, self.poles, self.cores) @ self.coefficients + self.constants
+    def at(self, places: Array) -> Array:
+        return pole_basis(places, self.poles, self.cores) @ self.coefficients + self.constants
 
 
-def pole_basis(xy: Array, poles: Array, cores: Array) -> Array:
-    dx, dy = np.moveaxis(xy[:, None] - poles, -1, 0)
-    squared = dx**2 + dy**2 + cores**2
-    return np.hstack([np.log(squared), dx / squared, dy / squared])
+def pole_basis(places: Array, poles: Array, cores: Array) -> Array:
+    """The sources, then the dipoles along each axis: log r² and d / r² in a plane, -1 / r and d / r³ in space."""
+    arms = places.T[:, :, None] - poles.T[:, None]
+    squared = np.sum(arms**2, axis=0) + cores**2
+    source = np.log(squared) if len(arms) == 2 else -(squared**-0.5)
+    return np.hstack([source, *(arms / squared ** (len(arms) / 2))])
 
 
-def fit_harmonics(contour: Contour, length: float) -> Harmonics:
-    """Fits φ = c + Σ (a log r² + b · d / r²) to five targets on the wall, by least squares.
+def fit_harmonics(wall: Array, normals: Array) -> Harmonics:
+    """Fits φ = c + Σ (a source + b · dipole) to targets on the wall, by least squares.
 
-    Here d runs from a pole to the place, and r² = |d|² + core². The targets are zero, the wall's position
-    and its normal.
+    The targets are zero, the wall's position and its normal. In r² = |d|² + core², d runs from a pole.
     """
-    outline = contour.outline(WALL_POINTS, graded=True)
-    wall = outline.points / length
-    poles, cores, scales = _medial_poles(wall, outline.normals)
-    position = (wall - wall.mean(axis=0)) / (np.ptp(wall, axis=0) / 2)
-    targets = np.column_stack([np.zeros(len(wall)), position, outline.normals])
+    chosen, depths, cores, scales = _medial_poles(wall, normals)
+    poles = wall[chosen] - depths[:, None] * normals[chosen]
+    return _fitted(wall, normals, _spread(wall), poles, cores, scales)
 
-    count = len(poles)
+
+def fit_deforming(walls: Array, normals: Array) -> tuple[Harmonics, Array]:
+    """The same fit to a wall (times, stations, 2) that changes shape, as a few modes and their amplitudes.
+
+    Each pole rides at a fixed depth beneath its station. The position that is carried into the fluid is the
+    one which that station has in the mean shape, so the coordinates follow the skin.
+    """
+    from scipy.interpolate import CubicSpline
+
+    fitted = np.unique(np.linspace(0, len(walls) - 1, FITTED_SHAPES).round().astype(int))
+    some = fitted[:: 1 + len(fitted) // 24]
+    radii = np.min([_inscribed_radii(walls[row], normals[row]) for row in some], axis=0)
+    chosen, depths, cores, scales = _medial_poles(walls[0], normals[0], radii)
+    position, rows = _spread(walls.mean(axis=0)), []
+    for wall, own in zip(walls[fitted], normals[fitted], strict=True):
+        poles = wall[chosen] - depths[:, None] * own[chosen]
+        rows.append(_fitted(wall, own, position, poles, cores, scales))
+    poles, _, coefficients, constants = map(np.array, zip(*rows, strict=True))
+    # The modes are those of what the changes do to the coordinates, and not of the coefficients themselves.
+    effects = pole_basis(walls[0, ::2], poles[0], cores) @ coefficients + constants[:, None]
+    shifts = poles / np.hypot(depths, cores)[:, None]
+    changes = np.hstack([(part - part.mean(axis=0)).reshape(len(rows), -1) for part in (effects, shifts)])
+    columns, sizes, _ = np.linalg.svd(changes, full_matrices=False)
+    kept = columns[:, :MOST_MODES][:, sizes[:MOST_MODES] > SMALLEST_MODE * np.sqrt(changes.size)]
+    amplitudes = np.column_stack([np.ones(len(rows)), kept * np.sqrt(len(rows))])
+    modes = (np.tensordot(amplitudes.T, part, 1) / len(rows) for part in (poles, coefficients, constants))
+    return Harmonics(next(modes), cores, *modes), CubicSpline(fitted, amplitudes)(np.arange(len(walls)))
+
+
+def _spread(wall: Array) -> Array:
+    return (wall - wall.mean(axis=0)) / (np.ptp(wall, axis=0) / 2)
+
+
+def _fitted(
+    wall: Array, normals: Array, position: Array, poles: Array, cores: Array, scales: Array
+) -> Harmonics:
+    targets = np.column_stack([np.zeros(len(wall)), position, normals])
     design = np.column_stack([pole_basis(wall, poles, cores) * scales, np.ones(len(wall))])
     # Only the first coordinate has a net source; the ridge keeps float32 sums free of cancellation.
-    net_source = 1e3 * (np.arange(design.shape[1]) < count)
-    ridge = 0.03 * np.eye(design.shape[1])[:-1]
-    right = np.vstack([targets, 1e3 * np.array([0.5, 0, 0, 0, 0]), np.zeros((len(ridge), 5))])
-    solution = np.linalg.lstsq(np.vstack([design, net_source, ridge]), right)[0]
+    net_source = 1e3 * np.append(scales, 0) * (np.arange(design.shape[1]) < len(poles))
+    gram = design.T @ design + np.outer(net_source, net_source) + np.diag(np.append(scales * 0 + RIDGE**2, 0))
+    right = design.T @ targets + np.outer(net_source, 500 * np.eye(targets.shape[1])[0])
+    solution = np.linalg.solve(gram, right)
     fitted = Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])
     # On a plate thinner than the poles resolve, the fit overshoots just off the wall.
-    overshoot = np.maximum(np.abs(fitted.at(wall + cores.max() * outline.normals)).max(axis=0), 1)
+    overshoot = np.maximum(np.abs(fitted.at(wall + cores.max() * normals)).max(axis=0), 1)
     return Harmonics(poles, cores, fitted.coefficients / overshoot, fitted.constants / overshoot)
 
 
@@ -70,7 +107,11 @@ def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harm
 
     The normal, carried out into the fluid, is how a thin-airfoil flow answers each bend of the wall.
     """
-    poles, cores, scales = _medial_poles(outline.points, outline.normals, *DEPTH_BEHIND_WALL)
+    (deepest, share), radii = DEPTH_BEHIND_WALL, _inscribed_radii(outline.points, outline.normals)
+    chosen, depths, cores, scales = _medial_poles(
+        outline.points, outline.normals, (share * radii).clip(max=deepest)
+    )
+    poles = outline.points[chosen] - depths[:, None] * outline.normals[chosen]
 
     def fit(places: Array, targets: Array, weights: Array | float, ridge: Array) -> Array:
         design = np.column_stack([pole_basis(places, poles, cores) * scales, np.ones(len(places))])
@@ -93,17 +134,22 @@ def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harm
     return Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])
 
 
-def _medial_poles(
-    wall: Array, normals: Array, deepest: float = np.inf, share: float = 1.0
-) -> tuple[Array, Array, Array]:
-    """Poles at the centres of inscribed circles, spaced in proportion to their radii.
-
-    With them come their cores, and the factors that make the columns of their basis alike in size.
-    """
+def _inscribed_radii(wall: Array, normals: Array) -> Array:
     chords = wall[:, None] - wall
     inward = np.einsum("ijk,ik->ij", chords, normals)
     radii = np.where(inward > 1e-7, np.sum(chords**2, axis=-1) / (2 * np.maximum(inward, 1e-7)), np.inf)
-    depths = (share * radii.min(axis=1)).clip(max=deepest)
+    return radii.min(axis=1)
+
+
+def _medial_poles(
+    wall: Array, normals: Array, depths: Array | None = None
+) -> tuple[list[int], Array, Array, Array]:
+    """Chooses the wall points that get a pole beneath them, spaced in proportion to its depth.
+
+    By default that is the radius of the inscribed circle. With the rows come their depths, their cores, and
+    the factors that make the columns of their basis alike in size.
+    """
+    depths = _inscribed_radii(wall, normals) if depths is None else depths
     centres = wall - depths[:, None] * normals
     spacing = POLE_SPACING
     while True:
@@ -118,4 +164,5 @@ def _medial_poles(
     depths = depths[chosen]
     reach = np.maximum(depths, SHALLOWEST) * spacing / POLE_SPACING
     cores = np.sqrt(np.maximum(reach**2 - depths**2, 0) + (0.1 * depths) ** 2)
-    return centres[chosen], cores, np.concatenate([np.ones(len(chosen)), reach, reach])
+    axes = wall.shape[1]
+    return chosen, depths, cores, np.concatenate([reach ** (axes - 2), *[reach ** (axes - 1)] * axes])

@@ -102,13 +102,17 @@ def _smoothed(table: MotionTable, name: str) -> Callable[[Array, int], Array]:
 @lru_cache(maxsize=64)
 def measured_frequency(table: MotionTable, name: str) -> float | None:
     """The frequency at which a measured coordinate repeats, or None if it does not."""
+    t = np.linspace(table.t[0], table.t[-1], min(4 * len(table.t), 20_000))
+    return frequency_of(table.at(name, t, 1), t[-1] - t[0])
+
+
+def frequency_of(rate: Array, duration: float) -> float | None:
+    """The fundamental frequency of a velocity that is sampled evenly, or None if it does not repeat."""
     from scipy.optimize import minimize_scalar
 
-    duration = table.t[-1] - table.t[0]
-    t = np.linspace(0, duration, min(4 * len(table.t), 20_000))
-    rate = table.at(name, table.t[0] + t, 1)
     if not rate.var() > 0:
         return None
+    t = np.linspace(0, duration, len(rate))
 
     def unexplained(cycles: float) -> float:
         phases = 2 * np.pi * cycles * np.outer(t / duration, np.arange(1, 6) if cycles > 1.2 else [1])

@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..arrays import Array
 from ..schema import Settings
-from .bodies import require_units, stated_as, with_files_read
+from .bodies import stated_as, with_files_read
 from .harmonics import WALL_POINTS, fit_along_wall
 from .shapes import Curve, Outline
-from .walls import Features, Surface, Wall
+from .walls import Features, Surface, Wall, require_units
 
 TOLERANCE = 1e-4  # of the length: a place that is on the wall but for rounding is not in the solid
 STATIONS = 4000
@@ -38,11 +38,15 @@ class WallLine(Settings):
             raise ValueError("'vertices' must run along the wall in order, without crossing themselves")
         return self
 
+    def wall(self) -> "OpenWall":
+        return OpenWall(self)
+
 
 class OpenWall(Wall):
     """The solid lies behind the line, as far as its ends. The wall's panels cover the part in view."""
 
     closed = False
+    remedy = "vertices"
 
     def __init__(self, table: WallLine) -> None:
         self.table, self._side = table, -1 if table.fluid == "left" else 1
@@ -113,8 +117,9 @@ class OpenWall(Wall):
             Outline((points - centre) / self.length, normals, lengths),
             lambda places: self.signed_distance(0.0, centre + places * self.length) / self.length,
         )
-        return Features(np.tile(centre, (len(times), 1)), 0 * times, np.empty((len(times), 0)), harmonics)
+        origins, turns = np.tile(centre, (len(times), 1)), np.tile(np.eye(2), (len(times), 1, 1))
+        return Features(origins, turns, np.empty((len(times), 0)), harmonics)
 
 
 _Line: Any = Annotated[WallLine, BeforeValidator(with_files_read)]
-StatedWall = Annotated[OpenWall, stated_as(_Line, OpenWall)]
+StatedWall = Annotated[OpenWall, stated_as(_Line)]

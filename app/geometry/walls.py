@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..errors import InputError
 from .harmonics import Harmonics
 from .space import norm, places_of, times_of
 
@@ -37,9 +38,10 @@ class Features(NamedTuple):
     """What a network is told of a wall: a frame that follows it, and coordinates fitted to it there."""
 
     origins: Array  # (times, axes)
-    angles: Array
+    turns: Array  # (times, axes, axes): each row is one of the frame's axes
     states: Array  # (times, any number): what describes its motion
     harmonics: Harmonics
+    amplitudes: Array | None = None  # (times, modes), if the harmonics are a sum of modes
 
 
 class Wall(ABC):
@@ -47,6 +49,10 @@ class Wall(ABC):
 
     length: float
     closed = True  # whether it goes all round a body
+    rigid = True
+    material = True  # whether its velocity along itself is known, and not only that across
+    source: str | None = None  # the file that it came from, for messages
+    remedy = "centre, size, angle and phase"  # what to check if it does not fit the vectors
     frequencies: Sequence[float] = ()  # at which its motion repeats
     peak_speed: float = 0.0  # the highest that any of its points reaches
 
@@ -109,6 +115,15 @@ class Wall(ABC):
             # A cell that the wall cuts is sampled in the middle of its wet part.
             places = nodes + outward * (cell * (1 - wet) / 2)[..., None]
             yield Volume(places[used], (window * wet)[used] * cell**2, slopes[used] * cell**2)
+
+
+def require_units(converted_from: str | None, si_units: bool) -> None:
+    """Refuses a file in mm beside data without units, which may be in mm as well as in metres."""
+    if converted_from and not si_units:
+        raise InputError(
+            f"its file is in {converted_from}, but the data has no units; set data.length_unit "
+            "and data.velocity_unit, or write the file in the data's own numbers without units"
+        )
 
 
 def fading(heights: ArrayLike) -> Array:

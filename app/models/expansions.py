@@ -49,4 +49,17 @@ def reciprocal(z: Tensor) -> tuple[Tensor, ...]:
     return inverse, -inverse * inverse, 2 * inverse * inverse * inverse
 
 
+def source_in_space(z: Tensor) -> tuple[Tensor, ...]:
+    """The potential -1 / r as a function of r²."""
+    root = tf.math.rsqrt(z)
+    return -root, 0.5 * root / z, -0.75 * root / (z * z)
+
+
+def inverse_cube(z: Tensor) -> tuple[Tensor, ...]:
+    """1 / r³ as a function of r²."""
+    value = tf.math.rsqrt(z) / z
+    return value, -1.5 * value / z, 3.75 * value / (z * z)
+
+
+POLES = {2: (log, reciprocal), 3: (source_in_space, inverse_cube)}  # a source, and a dipole's decay
 ACTIVATIONS: dict[str, Expansion] = {"swish": swish, "tanh": tanh, "sigmoid": sigmoid, "sin": sin}

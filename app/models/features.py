@@ -1,6 +1,8 @@
 """Fixed functions of the coordinates, which feed the networks or correct their result."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,8 +86,8 @@ class TimeTable(Configured, keras.layers.Layer):
 class BodyFeatures(Configured, keras.layers.Layer):
     """The body's state of motion, position in its frame, its harmonic coordinates and layers on its wall.
 
-    The columns of `motion` are the pivot's x and y, the cosine and sine of the angle over the body's
-    length, then the normalised displacements and velocities of whatever moves.
+    The columns of `motion` are the pivot, the body's axes over its length (in a plane, only the first),
+    the normalised displacements and velocities of whatever moves, and the amplitudes of any modes.
     """
 
     stored = ("motion", "poles", "cores", "coefficients", "constants", "rates")
@@ -113,30 +115,55 @@ class BodyFeatures(Configured, keras.layers.Layer):
     ) -> "BodyFeatures":
         """The features of a wall over the times in `span`, for a model with this scaling."""
         times = np.linspace(span[0], span[1], MOTION_KNOTS)
-        origins, angles, states, harmonics = wall.features(times)
+        origins, turns, states, harmonics, amplitudes = wall.features(times)
         scaled = scaling(np.column_stack([times, origins]))
-        turn = np.column_stack([np.cos(angles), np.sin(angles)]) * scaling.unit[1] / wall.length
+        turns = (
+            (turns[:, 0] if origins.shape[1] == 2 else turns.reshape(-1, 9)) * scaling.unit[1] / wall.length
+        )
         states = states[:, np.ptp(states, axis=0) > 1e-6 * np.abs(states).max(axis=0)]
         states = 2 * (states - states.min(axis=0)) / np.ptp(states, axis=0) - 1
-        return cls(
-            TimeTable.through(times_of(scaled), np.hstack([places_of(scaled), turn, states])),
-            *harmonics,
-            rates,
-        )
+        columns = [places_of(scaled), turns, states, *([] if amplitudes is None else [amplitudes])]
+        kind = cls if amplitudes is None else DeformingFeatures
+        return kind(TimeTable.through(times_of(scaled), np.hstack(columns)), *harmonics, rates)
 
     def propagate(self, inputs: Jet) -> Jet:
-        motion = self.motion.propagate(inputs[:1])
-        arm_x, arm_y = inputs[1:2] - motion[0:1], inputs[2:3] - motion[1:2]
-        cos, sin = motion[2:3], motion[3:4]
-        x, y = cos * arm_x + sin * arm_y, cos * arm_y - sin * arm_x
-        dx, dy = x - self.poles[:, 0], y - self.poles[:, 1]
-        squared = dx * dx + dy * dy + self.cores**2
-        inverse = squared.through(expansions.reciprocal)
-        sources, along, across = np.split(self.coefficients, 3)
-        potential = squared.through(expansions.log) @ sources
-        harmonics = potential + (dx * inverse) @ along + (dy * inverse) @ across + self.constants
+        motion, axes = self.motion.propagate(inputs[:1]), self.poles.shape[-1]
+        arm = inputs[1:] - motion[:axes]
+        if axes == 2:
+            cos, sin, motion = motion[2:3], motion[3:4], motion[4:]
+            local = [cos * arm[:1] + sin * arm[1:], cos * arm[1:] - sin * arm[:1]]
+        else:
+            local, motion = [(motion[start : start + 3] * arm).summed() for start in (3, 6, 9)], motion[12:]
+        states, harmonics = self._coordinates(motion, local)
         layers = (harmonics[:1] * -self.rates).through(expansions.tanh) + 1.0
-        return Jet.concat([motion[4:], x, y, harmonics[1:].through(expansions.tanh), layers])
+        return Jet.concat([states, *local, harmonics[1:].through(expansions.tanh), layers])
+
+    def _coordinates(self, states: Jet, local: Sequence[Jet]) -> tuple[Jet, Jet]:
+        arms = [place - poles for place, poles in zip(local, self.poles.T, strict=True)]
+        return states, self._pole_sums(arms, self.coefficients) + self.constants
+
+    def _pole_sums(self, arms: Sequence[Jet], coefficients: Array) -> Jet:
+        """This is `pole_basis` times the coefficients."""
+        squared = reduce(add, (arm * arm for arm in arms)) + self.cores**2
+        source, decay = (squared.through(function) for function in expansions.POLES[len(arms)])
+        terms = zip(
+            [source, *(arm * decay for arm in arms)], np.split(coefficients, 1 + len(arms)), strict=True
+        )
+        return reduce(add, (basis @ weights for basis, weights in terms))
+
+
+@register
+class DeformingFeatures(BodyFeatures):
+    """The poles, the coefficients and the constants are sums of modes, whose amplitudes change in time."""
+
+    def _coordinates(self, states: Jet, local: Sequence[Jet]) -> tuple[Jet, Jet]:
+        modes, count = self.constants.shape
+        amplitudes = states[-modes:]
+        arms = [place - amplitudes @ self.poles[..., axis] for axis, place in enumerate(local)]
+        # Summing over the poles before the modes keeps the work in matrix products.
+        sums = self._pole_sums(arms, np.hstack(self.coefficients)) + self.constants.ravel()
+        weighted = sums * (amplitudes @ np.repeat(np.eye(modes, dtype=self.dtype), count, axis=1))
+        return states[:-modes], weighted @ np.tile(np.eye(count, dtype=self.dtype), (modes, 1))
 
 
 @register
@@ -151,8 +178,7 @@ class PressureCorrection(Configured, keras.layers.Layer):
         self.built = True
 
     def propagate(self, inputs: Jet) -> Jet:
-        terms = self.table.propagate(inputs[:1]) * correction_basis(self.encoders, inputs)
-        return terms.linear(lambda stream: tf.reduce_sum(stream, axis=1, keepdims=True))
+        return (self.table.propagate(inputs[:1]) * correction_basis(self.encoders, inputs)).summed()
 
 
 def correction_basis(encoders: Sequence[Any], inputs: Jet) -> Jet:

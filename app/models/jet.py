@@ -98,6 +98,9 @@ class Jet:
     def linear(self, operation: Callable[[Tensor], Tensor]) -> "Jet":
         return Jet(self.plan, map(operation, self.streams.values()))
 
+    def summed(self) -> "Jet":
+        return self.linear(lambda stream: tf.reduce_sum(stream, axis=1, keepdims=True))
+
     def __getitem__(self, features: slice) -> "Jet":
         return self.linear(lambda stream: stream[:, features])
 

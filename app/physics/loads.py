@@ -156,8 +156,9 @@ def control_volume_loads(
     """
     loads = np.empty((len(times), len(LOADS)))
     for row, t, (places, volumes, slopes) in zip(loads, times, wall.volumes(times, reach), strict=True):
-        f, carried = Fields.of(sample(points_at(t, places))), wall.velocity(t, places)
+        f = Fields.of(sample(points_at(t, places)))
         velocity, span = equations.velocity(f), equations.span(places)
+        carried = wall.velocity(t, places) if wall.rigid else velocity
         volumes, slopes = volumes * span, slopes * span[:, None]
         rate = equations.velocity(f, "_t") + np.einsum("nij,nj->ni", equations.velocity_gradient(f), carried)
         # Only differences matter, and the lattice cancels a uniform part only approximately.
@@ -170,7 +171,7 @@ def control_volume_loads(
         levers = quarter_turn(places - wall.pivot(t))
         spin = np.sum(levers * (carried - wall.velocity(t, wall.pivot(t)))) / np.sum(levers**2)
         moment, power = np.sum(levers * forces) + turning, np.sum(carried * forces) + spin * turning
-        row[:] = (*forces.sum(axis=0), moment, power)
+        row[:] = (*forces.sum(axis=0), moment, power if wall.rigid else np.nan)
     return loads
 
 

@@ -90,6 +90,8 @@ class RunFolder:
     def save(self, results: Results) -> None:
         """The arrays come last, in their order, since the presence of one may mark a stage as done."""
         if results.settings:
+            for name, arrays in results.settings.attachments.items():
+                write_arrays(self.path / f"{name}.npz", arrays)
             table = results.settings.model_dump(mode="json", exclude_none=True)
             write_text(self.config, tomli_w.dumps(table))
         if results.metrics:
@@ -163,5 +165,6 @@ class RunFolder:
 
     def discard_if_unused(self) -> None:
         """Removes a folder that holds only its settings, so that the mended command can use the name."""
-        if {entry.name for entry in self.path.iterdir()} <= {self.config.name, ".lock"}:
+        settings = {self.config, self.path / ".lock", *self.path.glob("outlines-*.npz")}
+        if set(self.path.iterdir()) <= settings:
             shutil.rmtree(self.path)

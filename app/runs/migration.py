@@ -40,7 +40,8 @@ def open_folder(path: Path | str) -> RunFolder:
 def task_of(folder: RunFolder, **given: Any) -> Task:
     """The task that a folder's `config.toml` describes."""
     kind = TASKS[folder.record.command]
-    return kind(kind.Settings.parse(folder.settings_table(), str(folder.config)), folder, **given)
+    settings = kind.Settings.parse(folder.settings_table(), str(folder.config), {"folder": folder.path})
+    return kind(settings, folder, **given)
 
 
 class OldFolder(RunFolder):

@@ -1,10 +1,12 @@
 """The tables of `config.toml` that every kind of run has. Nothing here needs TensorFlow."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, field_validator
 
+from ..arrays import Array
 from ..errors import InputError
 from ..files import sha256
 from ..geometry import Zone
@@ -64,3 +66,8 @@ class RunSettings(Settings):
     run: RunRecord | None = None
     zone: tuple[Zone, ...] = ()
     training: TrainingSettings = TrainingSettings()
+
+    @property
+    def attachments(self) -> dict[str, Mapping[str, Array]]:
+        """The arrays that are too long for `config.toml`, by the names under which it refers to them."""
+        return {}

@@ -22,18 +22,17 @@ LEAK = (0.15, 0.3)  # of the surrounding speed; a wall set down at random in a s
 THROUGH = (0.1, 0.35)  # of the body's area
 BEYOND_MASK = (0.02, 1.0)  # never refused: a mask may be drawn smaller than the body
 FULL_SPEED = 0.7  # of the surrounding speed, relative to the body
-BODY_FIX, WALL_FIX = "centre, size, angle and phase", "vertices"
 BAND = 6  # spacings on either side of an open wall
 
 
 def check_body(observations: Observations, body: Wall, number: int, outliers: Array) -> Finding:
-    title, fix = (f"Body {number}", BODY_FIX) if body.closed else (f"Wall {number}", WALL_FIX)
+    title = f"{'Body' if body.closed else 'Wall'} {number}" + (f" ({body.source})" if body.source else "")
 
     def verdict(level: Level, statement: str, value: float | None = None) -> Finding:
         advice = (
             ""
             if level == "ok"
-            else f"; check its {fix}, all in the data's units (SI if the files state units)"
+            else f"; check its {body.remedy}, all in the data's units (SI if the files state units)"
         )
         return Finding("body", level, f"{title} {statement}{advice}.", value)
 

@@ -1,0 +1,64 @@
+"""The outlines of a body that changes shape: one table for all frames, or one file for each frame."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import InputError
+from ...files import read_arrays
+from ..formats.opening import naming
+from .points import PointTable
+from .sources import find_files
+from .units import converted_unit
+
+
+def read_outlines(path: Path, number: float | None = None) -> tuple[dict[str, Array], str | None]:
+    """The columns come with any unit that they were converted from. `number` picks one of several bodies.
+
+    Files without times are numbered in a column `frame`, by the numbers in their names if those increase.
+    """
+    if path.suffix == ".npz" and path.is_file():
+        return read_arrays(path), None
+    files = find_files(path)
+    tables, units = zip(*map(_columns, files), strict=True)
+    for file, table, unit in zip(files, tables, units, strict=True):
+        if (table.keys(), unit) != (tables[0].keys(), units[0]):
+            raise InputError(f"{file}: its columns or units are not those of {files[0].name}")
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    if len(files) > 1 and "t" not in columns:
+        columns["frame"] = np.repeat(_frame_numbers(files), [len(table["x"]) for table in tables])
+    bodies = np.unique(columns.get("body", []))
+    if number is None and len(bodies) < 2:
+        return columns, units[0]
+    if number not in bodies.tolist():
+        held = (
+            f"the bodies {', '.join(f'{body:g}' for body in bodies[:8])}"
+            if len(bodies)
+            else "no column 'body'"
+        )
+        raise InputError(f"{path}: it holds {held}; give each body a [[body]] table, with its 'number'")
+    return {name: values[columns["body"] == number] for name, values in columns.items()}, units[0]
+
+
+def _columns(path: Path) -> tuple[dict[str, Array], str | None]:
+    with naming(path):
+        table = PointTable(path, ["body"])
+        wanted = {
+            name: table.found[name]
+            for name in ("t", "frame", "x", "y", "u", "v", "body")
+            if name in table.found
+        }
+        if not {"x", "y"} <= set(wanted):
+            if table.layout.width not in (2, 3) or wanted:
+                raise InputError(f"{table.layout.width} columns, but none named x and y; outlines need t,x,y")
+            wanted = {name: index for index, name in enumerate("txy"[-table.layout.width :])}
+        rows = np.vstack([np.empty((0, len(wanted))), *table.chunks(wanted)])
+        return dict(zip(wanted, rows.T, strict=True)), converted_unit(table.units(wanted))
+
+
+def _frame_numbers(files: list[Path]) -> Array:
+    """Frames that skip a number are refused later, once it is known how many the vectors have."""
+    numbers = np.array([float(([0, *re.findall(r"[0-9]+", file.stem)])[-1]) for file in files])
+    return numbers if (np.diff(numbers) > 0).all() else np.arange(len(files), dtype=float)

@@ -1,0 +1,38 @@
+"""Settles what only the vectors can tell of the walls: sides, times of outlines, and bodies in holes."""
+
+from typing import Any
+
+from ..data import Observations
+from ..data.findings import Finding
+from ..geometry.bodies import Mask
+from ..geometry.outlines import Outlines
+from .settings import FlowSettings
+
+
+def placed_walls(observations: Observations, settings: FlowSettings) -> tuple[FlowSettings, list[Finding]]:
+    if settings.wall:
+        middle = observations.times[len(observations.times) // 2]
+        some = observations.select(observations.sampling.around(middle, 5000)).sample(100_000)
+        settings = settings.changed(
+            wall=[wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall]
+        )
+
+    def on_the_clock(body: Any) -> Any:
+        table = getattr(body, "table", body)
+        return (
+            table.matched(observations.times, observations.space.period)
+            if isinstance(table, Outlines)
+            else body
+        )
+
+    masks = [index for index, body in enumerate(settings.body) if isinstance(body, Mask)]
+    settings = settings.changed(
+        body=[on_the_clock(body) for body in settings.body if not isinstance(body, Mask)]
+    )
+    if not masks or any(finding.level == "refused" for finding in observations.provenance.findings):
+        return settings, []
+    from ..data.masks import find_bodies
+
+    tables, findings = find_bodies(observations, settings.walls)
+    found = map(on_the_clock, settings.changed(body=tables).body)
+    return settings.changed(body=[*settings.body[: masks[0]], *found, *settings.body[masks[0] :]]), findings
