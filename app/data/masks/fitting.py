@@ -116,6 +116,11 @@ class Fit:
         variance = np.average(np.sum(levers @ self._covariance * levers, axis=1), weights=np.abs(steps))
         return float(np.sqrt(variance + (np.pi * self.blur) ** 2 / 3) / self.spacing)
 
+    @property
+    def is_sharp(self) -> bool:
+        """Whether next to every node agrees with the outline."""
+        return self.blur < BLURS[-2] * self.spacing and self._dropouts < 0.05
+
     def move_origin(self, place: complex) -> None:
         self._weights[0] -= place
         self.poses.shifts += place * np.exp(1j * self.poses.angles)

@@ -6,15 +6,16 @@ In this package a place or a velocity is a complex number, x + iy.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import shapely
 
 from ...arrays import Array
 from ...geometry import Wall, wall_distance
-from ...geometry.space import points_at
+from ...geometry.space import points_at, times_of
 from ..observations import Observations
+from ..sampling import POOL
 from ..stencils import Grid, search_tree, typical_spacing
 
 FEWEST_CELLS = 12  # smaller holes are clusters of dropouts
@@ -70,7 +71,8 @@ class Hole:
 
     @property
     def whereabouts(self) -> str:
-        return "within x = {0:.3g} to {2:.3g}, y = {1:.3g} to {3:.3g}".format(*self.polygon.bounds)
+        digits = 1 - int(np.floor(np.log10(10 * self.spacing)))
+        return "near ({:g}, {:g})".format(*as_pairs(np.array(self.centre)).round(digits) + 0.0)
 
     @property
     def in_view(self) -> bool:
@@ -115,15 +117,46 @@ def _straight_run(path: Array) -> int:
     return len(path)
 
 
-def holes_at(observations: Observations, rows: slice, walls: Sequence[Wall]) -> list[Hole]:
-    """The large holes among the vectors of these rows, taken as one frame, that touch none of the walls."""
+class Frame(NamedTuple):
+    time: float
+    rows: slice
+
+
+def frames_of(data: Observations) -> list[Frame]:
+    """The frames in order, with one for each phase of a periodic flow. Tracks are pooled over short times."""
+    if not data.space.clock:
+        return [whole_record(data)]
+    starts = data.frame_starts
+    if data.sampling.pooled:
+        count = max(int(np.ptp(data.times) / data.sampling.interval), 1)
+        starts = np.unique(starts[np.linspace(0, len(starts) - 1, count + 1).astype(int)])
+    times = times_of(data.points)
+    times = data.sampling.folded((times[starts[:-1]] + times[starts[1:] - 1]) / 2)
+    phases = np.round((times - times[0]) / data.space.period, 5) % 1 if data.space.period else times
+    return [Frame(times[i], slice(*starts[i : i + 2])) for i in np.unique(phases, return_index=True)[1]]
+
+
+def whole_record(data: Observations) -> Frame:
+    return Frame(data.times[0], slice(POOL if data.sampling.pooled else None))
+
+
+def view_of(nodes: Array, measured: Array, spacing: float) -> Any:
+    """The area among the measured nodes of an image, in which a lack of vectors is a hole."""
+    from scipy.ndimage import binary_erosion
+
+    rim = nodes[measured & ~binary_erosion(measured)]
+    return shapely.multipoints(as_pairs(rim)).convex_hull.buffer(-spacing / 2)
+
+
+def holes_at(observations: Observations, when: Frame, walls: Sequence[Wall]) -> list[Hole]:
+    """The large holes among the vectors of one frame that touch none of the walls."""
     from scipy import ndimage
 
+    time, rows = when
     frame = observations.select(rows)
     measured = frame.velocity.any(axis=1)  # some programs fill a mask with zeros
     if measured.sum() < FEWEST_CELLS or not np.ptp(frame.places, axis=0).all():
         return []
-    time = float(np.median(frame.times))
     places, velocities = frame.places[measured], frame.velocity[measured]
     if grid := Grid.of(frame.places):
         grid, spacing = replace(grid, row=grid.row[measured], column=grid.column[measured]), grid.spacing
@@ -138,8 +171,7 @@ def holes_at(observations: Observations, rows: slice, walls: Sequence[Wall]) -> 
         void = ndimage.binary_opening(empty, np.ones((2, 2)))
     else:
         void = _voids(empty, nodes, places, VOID * cells_per_spacing)
-    view = shapely.multipoints(as_pairs(nodes[~empty & ~ndimage.binary_erosion(~empty)])).convex_hull
-    view = view.buffer(-spacing / 2)
+    view = view_of(nodes, ~empty, spacing)
     void[void] = shapely.contains_xy(view, nodes[void].real, nodes[void].imag)
     labels, holes, pad = ndimage.label(void)[0], [], int(2 * BAND * cells_per_spacing)
     large = np.bincount(labels.ravel()) >= FEWEST_CELLS * cells_per_spacing**2
@@ -204,8 +236,10 @@ def _edge(inside: Array, nodes: Array) -> Array:
 
 
 def follow(frames: Iterable[list[Hole]], speed: float) -> list[list[Hole]]:
-    """Joins the holes of successive frames into tracks. Each continues the track that it best overlaps,
-    or else the nearest that it could have come from at twice the flow's `speed`."""
+    """Joins the holes of successive frames into tracks, largest first.
+
+    Each continues the track that it is most like, among those from which it could have come at twice `speed`.
+    """
     tracks: list[list[Hole]] = []
     last_seen: dict[int, int] = {}
     for frame, holes in enumerate(frames):
@@ -228,4 +262,4 @@ def follow(frames: Iterable[list[Hole]], speed: float) -> list[list[Hole]]:
         for index in sorted(free):
             last_seen[len(tracks)] = frame
             tracks.append([holes[index]])
-    return tracks
+    return sorted(tracks, key=lambda track: -np.median([hole.polygon.area for hole in track]))

@@ -13,6 +13,7 @@ from .holes import as_pairs
 NEIGHBOURS = 16
 ANCHORS = 0.7  # spacings from the outline; the layer is extrapolated from vectors no farther out
 NO_SLIP, NO_LAYER = 0.25, 0.85  # the speed at the outline, over that three spacings out
+OVERSIZE = 0.8  # spacings
 FRAMES = 60
 
 
@@ -21,6 +22,11 @@ class Layer(NamedTuple):
     depth: float  # how far inside the outline the vectors put the wall, in spacings
     marks: Marks  # where the speed along the wall extrapolates to zero
     spins: Array  # in each frame, the angular velocity of a round body
+
+    @property
+    def is_oversize(self) -> bool:
+        """Whether the hole is larger than the body. A layer that is well resolved shows a finer margin."""
+        return self.depth > (OVERSIZE / 2 if NO_SLIP < self.slip < NO_LAYER else OVERSIZE)
 
 
 def measure_layer(fit: Fit, is_round: bool) -> Layer:

@@ -10,13 +10,14 @@ from ..observations import Observations
 from ..stencils import nearest, search_tree
 from .holes import Hole, as_pairs, dot
 
-Nature = Literal["solid", "shadowed solid", "crossed", "still"]
+Nature = Literal["solid", "shadowed solid", "open", "crossed", "still"]
 
 CROSSED = 0.35  # of the surrounding speed; a stream crosses a round patch of dropouts with 2 / π
+DOUBTFUL = 0.25
 PASSED = 0.6  # of what would cross the edge if the flow ignored it
 STILL = 0.1  # of the flow's typical speed
 TRAVEL = 4.0  # spacings that the flow covers between frames whose edges are compared, if frames allow it
-FRAMES = 12
+RUNS = 12
 
 
 class Solidity(NamedTuple):
@@ -24,11 +25,25 @@ class Solidity(NamedTuple):
     leak: float  # the mean speed of the fluid across the edge, over the speed around it
     holes: list[Hole]  # without the shadow, if one was cut off
 
+    @property
+    def is_body(self) -> bool:
+        return self.nature in ("solid", "shadowed solid")
 
-def stride_for(observations: Observations, spacing: float) -> int:
-    """Edges are compared this many frames apart, so that their rounding to the nodes is no large speed."""
-    travel = observations.speed * observations.sampling.interval
-    return int(np.clip(TRAVEL * spacing / travel, 1, max(len(observations.times) // 20, 1))) if travel else 1
+    @property
+    def crossing(self) -> str:
+        return f"fluid crosses its edge at {self.leak:.0%} of the surrounding speed"
+
+    @property
+    def verdict(self) -> str:
+        """It continues a sentence about the hole."""
+        return {
+            "solid": "behaves like a solid, as the fluid goes round it",
+            "shadowed solid": "behaves like a solid with a shadow that runs to the border of the view",
+            "open": "behaves like a solid, but runs out of the view, so that only a [[wall]] or a stated "
+            "shape can describe it",
+            "crossed": f"behaves like a shadow, dropouts or a fixed mask over a moving body: {self.crossing}",
+            "still": "lies in fluid too still to tell a solid from a shadow or dropouts",
+        }[self.nature]
 
 
 def judge(holes: Sequence[Hole], runs: Sequence[Sequence[int]], speed: float) -> Solidity:
@@ -46,24 +61,19 @@ def judge(holes: Sequence[Hole], runs: Sequence[Sequence[int]], speed: float) ->
         if len(crossings) > len(runs) / 2 and (rest := _nature(crossings, speed))[0] == "solid":
             return Solidity("shadowed solid", rest[1], [hole for hole in lit if hole])
         nature, leak = dark
+    if nature == "solid" and not any(hole.in_view for hole in holes):
+        nature = "open"
     return Solidity(nature, leak, list(holes))
 
 
-def verdict_on(solidity: Solidity) -> str:
-    """Continues a sentence about the hole."""
-    crossing = f"fluid crosses its edge at {solidity.leak:.0%} of the surrounding speed"
-    return {
-        "solid": f"behaves like a solid ({crossing})",
-        "shadowed solid": "behaves like a solid with a shadow that runs to the border of the view",
-        "crossed": f"behaves like a shadow, dropouts or a fixed mask over a moving body: {crossing}",
-        "still": "lies in fluid too still to tell a solid from a shadow or dropouts",
-    }[solidity.nature]
+def runs_of(count: int, data: Observations, most: int = RUNS) -> list[tuple[int, int, int]]:
+    """A few runs that stand for so many frames. One or two frames cannot show a motion, and stand alone.
 
-
-def runs_of(count: int, stride: int) -> list[tuple[int, int, int]]:
-    """A few runs that stand for so many frames. One or two frames cannot show a motion, and stand alone."""
-    stride = min(stride, (count - 1) // 2)
-    middles = np.unique(np.linspace(stride, count - 1 - stride, FRAMES).astype(int))
+    The frames of a run lie far enough apart that the rounding of an edge to the nodes is no large speed.
+    """
+    travel = data.speed * data.sampling.interval / data.spacing
+    stride = int(np.clip(TRAVEL / travel, 1, max(count // 20, 1))) if travel and count > 2 else 0
+    middles = np.unique(np.linspace(stride, count - 1 - stride, most).astype(int))
     return [(middle - stride, middle, middle + stride) for middle in middles]
 
 
