@@ -125,9 +125,10 @@ def _rigid(fit: Fit, data: Observations) -> tuple[Table, list[Finding]]:
         tables.require_frames(len(holes))
     layer = measure_layer(fit, is_round)
     # Where a moving edge is sharp, the nodes alone place it more closely than the vectors can.
-    if not (fit.free.any() and fit.is_sharp) and not layer.is_oversize:
+    for _ in range(0 if fit.free.any() and fit.is_sharp else 2):
         fit.marks = layer.marks
         fit.anneal([fit.blur / fit.spacing], STEPS)
+        layer = measure_layer(fit, is_round)
     can_move = data.space.clock and len(holes) >= FEWEST_SAMPLES
     notes = _spin(fit, layer, can_move, data.speed) if is_round else []
     slips = can_move and (layer.is_oversize or (is_round and layer.slip > NO_SLIP))
@@ -154,8 +155,8 @@ def _rigid(fit: Fit, data: Observations) -> tuple[Table, list[Finding]]:
         ring = tables.matched([fit.outline])
         table = tables.outlines(times, poses[:, :1] + 1j * poses[:, 1:2] + ring * np.exp(1j * poses[:, 2:]))
     else:
-        pivot = "its pivot at ({:.4g}, {:.4g})".format(*poses[0]) if moving == ["angle"] else "its centroid"
-        found += f", and moments are taken about {pivot}"
+        point = "its centroid" if fit.free.all() or not fit.free[2] else "its pivot"
+        found += ", and moments are taken about {}, at first at ({:.4g}, {:.4g})".format(point, *poses[0])
         table = tables.polygon(fit.outline, times, poses, fit.free)
     return table, [_finding("ok", found, fit.uncertainty), *notes]
 

@@ -13,6 +13,7 @@ from .holes import Hole, as_complex, as_pairs, dot, normals_of
 
 SAMPLES = 512
 MOST_HARMONICS = 24
+SHAPING_FRAMES = 60
 STRAY = 1e-3  # the chance of a vector inside a body, and the least chance of a dropout
 BLURS = (0.3, 0.2, 0.12, 0.07, 0.04, 0.025, 0.015)  # spacings
 
@@ -91,8 +92,11 @@ class Fit:
         counts = np.array([(len(hole.places), len(hole.empty)) for hole in holes]).ravel()
         self._nodes = np.concatenate([part for hole in holes for part in (hole.places, hole.empty)])
         self._frames, self._is_empty = np.divmod(np.repeat(np.arange(len(counts)), counts), 2)
-        # Round a body at rest, the same nodes in another frame tell nothing new.
-        filled = self._nodes[self._is_empty == 0]
+        # Frames share their nodes, so that many of them only seem to outweigh the prior. Round a body at
+        # rest they tell no more than one does.
+        chosen = np.random.default_rng(0).permutation(len(holes))[:SHAPING_FRAMES]
+        self._shaping = np.isin(self._frames, chosen)
+        filled = self._nodes[self._shaping & (self._is_empty == 0)]
         self._distinct = len(np.unique(filled)) / len(filled)
         self._covariance = np.zeros((2 * len(self._weights),) * 2)
 
@@ -144,7 +148,7 @@ class Fit:
             for _ in range(steps):
                 if self.free.any():
                     self._move(*self._linearised(near))
-                self._reshape(*self._linearised(near)[2:])
+                self._reshape(*self._linearised(near & self._shaping)[2:])
 
     def _chances(self, distances: Array, is_empty: Array, blur: float) -> tuple[Array, Array, Array]:
         """The probability of what each node holds, the part of it that the outline explains, and the logit."""
@@ -179,17 +183,22 @@ class Fit:
         steps /= np.maximum(np.abs(steps).max(axis=1, keepdims=True) / (2 * self.blur), 1)
         self.poses.shifts += as_complex(steps)
         self.poses.angles += steps[:, 2] / reach
-        if self.free[2] and not self.free[:2].any():
+        if self.free[2] and not self.free[:2].all():
             self._move_pivot(frames, feet.normals, slopes, curvatures)
 
     def _move_pivot(self, frames: Array, normals: Array, slopes: Array, curvatures: Array) -> None:
-        """One step for a fixed pivot, which leaves the outline where it is on average."""
+        """One step for the point of the body whose held coordinates are to stay still.
+
+        A step δ moves the origin by δ exp(i angle), of which a held coordinate can follow only the mean.
+        """
         turns = np.exp(1j * self.poses.angles)
-        levers = as_pairs(normals * np.conj(turns.mean() / turns - 1)[frames])
-        hessian = (levers.T * curvatures) @ levers + np.eye(2) / self.spacing**2
-        step = complex(*np.linalg.solve(hessian, levers.T @ -slopes))
-        self.poses.shifts += step * turns.mean()
-        self._weights[0] -= step
+        paths = as_pairs(np.outer([1, 1j], turns))
+        lost = as_complex((paths - paths.mean(axis=1, keepdims=True)) * ~self.free[:2])
+        levers = dot(lost[:, frames], normals * turns[frames])
+        hessian = (levers * curvatures) @ levers.T + np.eye(2) / self.spacing**2
+        step = np.linalg.solve(hessian, levers @ slopes)
+        self.move_origin(complex(*step))
+        self.poses.shifts -= step @ lost
 
     def _by_frame(self, frames: Array, terms: Array) -> Array:
         sums = [np.bincount(frames, column, len(self.holes)) for column in terms.reshape(len(terms), -1).T]

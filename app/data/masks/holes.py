@@ -22,6 +22,7 @@ FEWEST_CELLS = 12  # smaller holes are clusters of dropouts
 MARGIN = 2.0  # spacings; a hole this near a declared wall is its mask or its shadow
 BAND = 5  # spacings on either side of an edge, within which vectors and empty nodes are kept
 VOID = 1.5  # local spacings; one place in a thousand lies farther than this from random particles
+FEW_DROPOUTS = 0.03
 MOST_CELLS = 250_000
 LONGEST_GAP = 10  # frames for which a hole may be missing and still be recognised
 
@@ -169,11 +170,13 @@ def holes_at(observations: Observations, when: Frame, walls: Sequence[Wall]) -> 
     empty, nodes = vectors < 0, grid.x + 1j * grid.y[:, None]
     if cells_per_spacing == 1:
         void = ndimage.binary_opening(empty, np.ones((2, 2)))
+        if np.mean(empty & ~void) < FEW_DROPOUTS:  # then a line of empty nodes is a thin part of a body
+            void = empty.copy()
     else:
         void = _voids(empty, nodes, places, VOID * cells_per_spacing)
     view = view_of(nodes, ~empty, spacing)
     void[void] = shapely.contains_xy(view, nodes[void].real, nodes[void].imag)
-    labels, holes, pad = ndimage.label(void)[0], [], int(2 * BAND * cells_per_spacing)
+    labels, holes, pad = ndimage.label(void, np.ones((3, 3)))[0], [], int(2 * BAND * cells_per_spacing)
     large = np.bincount(labels.ravel()) >= FEWEST_CELLS * cells_per_spacing**2
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         if not large[label]:
@@ -226,11 +229,11 @@ def _voids(empty: Array, nodes: Array, places: Array, radius: float) -> Array:
 
 
 def _edge(inside: Array, nodes: Array) -> Array:
-    """The counter-clockwise contour round the marked nodes."""
+    """The counter-clockwise contour round the marked nodes. Its level joins those that touch at a corner."""
     from contourpy import contour_generator
 
     x, y = (np.pad(axis, 1, "reflect", reflect_type="odd") for axis in (nodes[0].real, nodes[:, 0].imag))
-    lines: Any = contour_generator(x, y, np.pad(inside, 1).astype(float)).lines(0.5)
+    lines: Any = contour_generator(x, y, np.pad(inside, 1).astype(float)).lines(0.49)
     ring = max(lines, key=len)
     return as_complex(ring[:-1] if shapely.LinearRing(ring).is_ccw else ring[:0:-1])
 

@@ -11,7 +11,6 @@ from .fitting import Fit, Marks, foot
 from .holes import as_pairs
 
 NEIGHBOURS = 16
-ANCHORS = 0.7  # spacings from the outline; the layer is extrapolated from vectors no farther out
 NO_SLIP, NO_LAYER = 0.25, 0.85  # the speed at the outline, over that three spacings out
 OVERSIZE = 0.8  # spacings
 FRAMES = 60
@@ -56,11 +55,13 @@ def measure_layer(fit: Fit, is_round: bool) -> Layer:
     feet, normals, heights, at_wall, slopes, outer, scatter = map(np.concatenate, zip(*profiles, strict=True))
     if not outer.any():
         return Layer(1.0, 0.0, fit.marks, spins)
-    slip = _ratio(at_wall.imag, outer)
-    depth = _ratio(at_wall.imag, slopes.imag) if slip < NO_LAYER else _ratio(at_wall.real, slopes.real)
+    close = heights <= np.quantile(heights, 0.7)  # the shorter the extrapolation, the surer
+    slip = _ratio(at_wall[close].imag, outer[close])
+    part = np.imag if slip < NO_LAYER else np.real
+    depth = _ratio(part(at_wall[close]), part(slopes[close]))
     shear = np.where(slopes.imag == 0, 1e-300, slopes.imag)
     offsets = -at_wall.imag / shear
-    used = (np.abs(offsets) < 1) & (slip < NO_SLIP)
+    used = (np.abs(offsets) < 1) & (slip < 2 * NO_SLIP)
     # The error is that of the vectors, and that of extrapolating, which grows with the distance.
     errors = np.hypot(scatter[used] / shear[used], 0.02 + 0.3 * (heights - offsets)[used] ** 2)
     errors *= np.sqrt(NEIGHBOURS)  # marks share their vectors, and so their errors
@@ -96,13 +97,13 @@ def _profiles(fit: Fit, frame: int, rate: Array) -> _Profiles:
     on_wall = hole.places - feet.distances * normals
     carried = rate[0] + 1j * rate[1] + 1j * rate[2] * (on_wall - poses.shifts[frame])
     relative = (hole.velocities - carried) / normals
-    anchors = np.flatnonzero(np.abs(heights) < ANCHORS)
+    anchors = np.flatnonzero(np.abs(heights) < 1)
     # Neighbours are sought round a place farther out, so that they span three rows.
     middles = as_pairs(on_wall + fit.spacing * normals)[anchors]
     around = nearest(search_tree(as_pairs(hole.places)), middles, NEIGHBOURS)[1]
     d = heights[around]
     s = ((hole.places[around] - hole.places[anchors, None]) / normals[anchors, None]).imag / fit.spacing
-    same_side = ((normals[around] / normals[anchors, None]).real > 0.5) & (d > -ANCHORS)
+    same_side = ((normals[around] / normals[anchors, None]).real > 0.5) & (d > -1)
     weights = same_side / (0.3 + d**2 + s**2)
     basis = np.stack([np.ones_like(d), d, d**2, s, s * d, s**2 * d], axis=-1) * weights[..., None]
     values = relative[around] * weights

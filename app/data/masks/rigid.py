@@ -87,7 +87,7 @@ def settle(fit: Fit) -> None:
 
     The origin is the point that the body turns about, if there is one, and otherwise its centroid.
     """
-    fit.anneal(BLURS[1:4], STEPS)
+    fit.anneal(BLURS[1:4] if fit.free.any() else BLURS[1:2], STEPS)
     poses = fit.poses
     fit.move_origin(complex(*shapely.Polygon(as_pairs(fit.outline)).centroid.coords[0]))
     if _moving(fit)[2]:
@@ -101,7 +101,8 @@ def settle(fit: Fit) -> None:
     for free, column in zip(fit.free, poses.columns, strict=True):
         if not free:
             column[:] = np.median(column)
-    fit.anneal(BLURS[2:], STEPS)
+    # At rest the gap between the nodes stays wide, and only a blurred edge keeps to its middle.
+    fit.anneal(BLURS[2:] if fit.free.any() else BLURS[2:5], STEPS)
 
 
 def _moving(fit: Fit) -> Array:

@@ -13,7 +13,7 @@ from .holes import Hole, as_pairs, dot
 Nature = Literal["solid", "shadowed solid", "open", "crossed", "still"]
 
 CROSSED = 0.35  # of the surrounding speed; a stream crosses a round patch of dropouts with 2 / π
-DOUBTFUL = 0.25
+DOUBTFUL = 0.28
 PASSED = 0.6  # of what would cross the edge if the flow ignored it
 STILL = 0.1  # of the flow's typical speed
 TRAVEL = 4.0  # spacings that the flow covers between frames whose edges are compared, if frames allow it
