@@ -12,7 +12,7 @@ from ..findings import Finding, Level
 from ..observations import Observations
 from . import tables
 from .fitting import BLURS, Fit, Poses
-from .holes import FEWEST_CELLS, Hole, as_pairs, follow, frames_of, holes_at, whole_record
+from .holes import FEWEST_CELLS, Hole, as_pairs, follow, frames_of, holes_at, near, whole_record
 from .layer import NO_SLIP, Layer, measure_layer
 from .rigid import STEPS, deformation, register, settle, symmetry
 from .solidity import DOUBTFUL, judge, runs_of
@@ -110,7 +110,7 @@ def _deforming(holes: list[Hole], strays: float, data: Observations) -> tuple[Ta
     tables.require_frames(len(holes))
     known = tables.repeated(np.array([hole.time for hole in holes]), tables.matched(rings), data)
     found = (
-        f"is a deforming body, about {_size(fit)}: its edge strays {strays:.1f} spacings from a rigid outline. "
+        f"is a deforming body, about {_size(fit)}: its edge strays {strays:.1f} spacings from a rigid one. "
         f"Each frame gives its outline to about {np.median(errors):.2f} spacings, and only the wall's normal "
         "velocity is imposed"
     )
@@ -149,14 +149,16 @@ def _rigid(fit: Fit, data: Observations) -> tuple[Table, list[Finding]]:
         times, poses = tables.covering(times, poses, data, np.array([first, np.inf, last]))
     moving = [name for name, free in zip(COORDINATES, fit.free, strict=True) if free]
     motion = f"moves in {' and '.join(moving)}" if moving else "rests"
-    found = f"is a rigid body, {_size(fit)}, that {motion}. Its outline is good to about {fit.uncertainty:.2f} spacings"
+    found = f"is a rigid body, {_size(fit)}, that {motion}. "
+    found += f"Its outline is good to about {fit.uncertainty:.2f} spacings"
     if slips:
         found += ", and only the wall's normal velocity is imposed"
         ring = tables.matched([fit.outline])
         table = tables.outlines(times, poses[:, :1] + 1j * poses[:, 1:2] + ring * np.exp(1j * poses[:, 2:]))
     else:
         point = "its centroid" if fit.free.all() or not fit.free[2] else "its pivot"
-        found += ", and moments are taken about {}, at first at ({:.4g}, {:.4g})".format(point, *poses[0])
+        where = "starts" if fit.free[:2].any() else "lies"
+        found += f", and moments are taken about {point}, which {where} {near(complex(*poses[0, :2]), fit.spacing)}"
         table = tables.polygon(fit.outline, times, poses, fit.free)
     return table, [_finding("ok", found, fit.uncertainty), *notes]
 

@@ -1,4 +1,4 @@
-"""Fits one smooth outline, and its pose in each frame, to the nodes that hold a vector and those that do not."""
+"""Fits one smooth outline, and its pose in each frame, to which nodes hold a vector and which do not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -151,7 +151,7 @@ class Fit:
                 self._reshape(*self._linearised(near & self._shaping)[2:])
 
     def _chances(self, distances: Array, is_empty: Array, blur: float) -> tuple[Array, Array, Array]:
-        """The probability of what each node holds, the part of it that the outline explains, and the logit."""
+        """The probability of what each node holds, the part that the outline explains, and the logit."""
         logits = (np.where(is_empty, -distances, distances) / blur).clip(-50, 50)
         floor = np.where(is_empty, self._dropouts, STRAY)
         explained = (1 - floor) / (1 + np.exp(-logits))

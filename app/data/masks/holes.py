@@ -44,6 +44,13 @@ def normals_of(ring: Array, reach: int = 1) -> Array:
     return -1j * np.exp(1j * np.angle(np.roll(ring, -reach) - np.roll(ring, reach)))
 
 
+def near(place: complex, spacing: float) -> str:
+    """Names a place to about the spacing."""
+    return "near ({:g}, {:g})".format(
+        *as_pairs(np.array(place)).round(-int(np.floor(np.log10(spacing)))) + 0.0
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Hole:
     """One hole in one frame, with the vectors and the empty nodes along its edge."""
@@ -72,8 +79,7 @@ class Hole:
 
     @property
     def whereabouts(self) -> str:
-        digits = 1 - int(np.floor(np.log10(10 * self.spacing)))
-        return "near ({:g}, {:g})".format(*as_pairs(np.array(self.centre)).round(digits) + 0.0)
+        return near(self.centre, self.spacing)
 
     @property
     def in_view(self) -> bool:
@@ -189,17 +195,17 @@ def holes_at(observations: Observations, when: Frame, walls: Sequence[Wall]) -> 
         edge = _edge(inside, around)
         seen = shapely.contains_xy(view.buffer(-spacing), edge.real, edge.imag)
         distance = ndimage.distance_transform_edt(~rim) / cells_per_spacing
-        near = (distance <= BAND) & shapely.contains_xy(view, around.real, around.imag)
+        band = (distance <= BAND) & shapely.contains_xy(view, around.real, around.imag)
         # Other large holes say nothing of this one.
-        near &= inside | (labels[window] == 0) | ~large[labels[window]]
-        fluid = empty[window][near & ~inside & (distance > 2)]
+        band &= inside | (labels[window] == 0) | ~large[labels[window]]
+        fluid = empty[window][band & ~inside & (distance > 2)]
         row, column = grid.row - window[0].start, grid.column - window[1].start
-        own = np.flatnonzero((row >= 0) & (row < len(near)) & (column >= 0) & (column < near.shape[1]))
+        own = np.flatnonzero((row >= 0) & (row < len(band)) & (column >= 0) & (column < band.shape[1]))
         own = own[distance[row[own], column[own]] <= BAND]
         if seen.any() and len(own) >= FEWEST_CELLS:
             beside = as_complex(places[own]), as_complex(velocities[own])
             dropouts = float(fluid.sum() / max(len(fluid), 1))
-            holes.append(Hole(time, spacing, edge, seen, around[near & empty[window]], *beside, dropouts))
+            holes.append(Hole(time, spacing, edge, seen, around[band & empty[window]], *beside, dropouts))
     return holes
 
 

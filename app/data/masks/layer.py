@@ -41,7 +41,7 @@ def measure_layer(fit: Fit, is_round: bool) -> Layer:
         smoothing_spline(times, column)(times, 1) if free else np.zeros(len(times))
         for free, column in zip(fit.free, fit.poses.columns, strict=True)
     ]
-    frames = np.arange(0, len(times), 1 if is_round else 1 + len(times) // FRAMES)
+    frames = range(0, len(times), 1 if is_round else 1 + len(times) // FRAMES)
     profiles = [_profiles(fit, frame, np.transpose(rates)[frame]) for frame in frames]
     spins = np.zeros(len(times))
     if is_round:
@@ -79,7 +79,7 @@ def _ratio(values: Array, references: Array) -> float:
 
 
 class _Profiles(NamedTuple):
-    """One row for each vector next to the outline. Velocities are across + i along it; lengths in spacings."""
+    """A row for each vector next to the outline. Velocities are across + i along it; heights in spacings."""
 
     feet: Array
     normals: Array

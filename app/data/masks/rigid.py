@@ -17,8 +17,8 @@ STEPS = 5
 
 def register(holes: Sequence[Hole]) -> Fit:
     """A coarse fit in which every coordinate is free, save the angle of a round hole."""
-    whole = np.flatnonzero([hole.in_view for hole in holes])
-    start = whole[np.argsort([holes[index].polygon.area for index in whole])[len(whole) // 2]]
+    whole = [index for index, hole in enumerate(holes) if hole.in_view]
+    start = sorted(whole, key=lambda index: holes[index].polygon.area)[len(whole) // 2]
     poses = Poses(np.array([hole.centre for hole in holes]), np.zeros(len(holes)))
     order = symmetry(holes)
     turns = order is not None
@@ -93,7 +93,7 @@ def settle(fit: Fit) -> None:
     if _moving(fit)[2]:
         turns = np.exp(1j * poses.angles)
         turns -= turns.mean()
-        pivot = -np.vdot(turns, poses.shifts) / np.vdot(turns, turns)
+        pivot = -complex(np.vdot(turns, poses.shifts) / np.vdot(turns, turns))
         fit.move_origin(pivot)
         if _moving(fit)[:2].any():
             fit.move_origin(-pivot)

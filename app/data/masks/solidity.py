@@ -48,16 +48,13 @@ class Solidity(NamedTuple):
 
 def judge(holes: Sequence[Hole], runs: Sequence[Sequence[int]], speed: float) -> Solidity:
     """Each run indexes a hole before, at and after an instant. `speed` is the flow's typical one."""
-    nature, leak = _nature([_crossing(*(holes[i] for i in run), holes[run[1]].seen) for run in runs], speed)
-    flanks = [
-        _crossing(*(holes[i] for i in run), np.concatenate(holes[run[1]].flanks))
-        for run in runs
-        if len(holes[run[1]].flanks[0])
-    ]
+    triples = [[holes[index] for index in run] for run in runs]
+    nature, leak = _nature([_crossing(run, run[1].seen) for run in triples], speed)
+    flanks = [_crossing(run, np.concatenate(run[1].flanks)) for run in triples if len(run[1].flanks[0])]
     if len(flanks) > len(runs) / 2 and (dark := _nature(flanks, speed))[0] == "crossed":
         lit = [hole if hole.in_view else hole.without_shadow() for hole in holes]
         cut = [[hole for i in run if (hole := lit[i])] for run in runs]
-        crossings = [_crossing(run[0], run[1], run[2], run[1].seen) for run in cut if len(run) == 3]
+        crossings = [_crossing(run, run[1].seen) for run in cut if len(run) == 3]
         if len(crossings) > len(runs) / 2 and (rest := _nature(crossings, speed))[0] == "solid":
             return Solidity("shadowed solid", rest[1], [hole for hole in lit if hole])
         nature, leak = dark
@@ -91,9 +88,10 @@ def _nature(crossings: list[Array], speed: float) -> tuple[Nature, float]:
     ) else "solid", leak
 
 
-def _crossing(before: Hole, hole: Hole, after: Hole, which: Array) -> Array:
+def _crossing(run: Sequence[Hole], which: Array) -> Array:
     """For these points of the edge: (u - V)·n of the nearest vectors, the same for the mean flow round
     the hole, and the speed of that flow or of the edge. V is the edge's own velocity."""
+    before, hole, after = run
     edge, normals = hole.edge[which], hole.normals[which]
     drift, advance = 0j, np.zeros(len(edge))
     if duration := after.time - before.time:
