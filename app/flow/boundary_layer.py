@@ -8,9 +8,8 @@ from ..arrays import Array
 from ..data.stencils import search_tree
 from ..geometry import Wall, wall_distance
 from ..geometry.space import norm, points_at, times_of
-from ..geometry.walls import quarter_turn
 from ..physics.equations import Equations
-from ..physics.loads import Sample, Stresses
+from ..physics.loads import Sample, Stresses, tangential
 from .flow import Flow
 
 WIDEST_GAP = 1.3  # viscous lengths; farther out, a laminar profile is no longer near its tangent at the wall
@@ -83,7 +82,7 @@ class BoundaryLayer(NamedTuple):
         """The shear 0.664 ρ ν U / δ that Blasius's layer would have under the flow outside it."""
         places, normals, _, velocities = stresses.surface
         outside = equations.velocity(sample(points_at(stresses.times, places + 3 * self.gap * normals)))
-        along = np.sum((outside.reshape(places.shape) - velocities) * quarter_turn(normals), axis=-1)
+        along = tangential(outside.reshape(places.shape) - velocities, normals)
         return BLASIUS * equations.density * equations.viscosity * along / self.thickness
 
 

@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..data import Observations
 from ..diagnostics.metrics import Evidence
 from ..geometry.space import norm, places_of, times_of
-from ..physics.equations import Equations, vorticity
+from ..physics.equations import Equations, curl
 from ..physics.fields import Fields
 from ..physics.loads import Sample
 from .flow import Flow
@@ -49,7 +49,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
         "residual": residual.mean(),
         "unsteadiness": unsteadiness.mean(),
         "viscous_share": viscous_share.mean(),
-        "vorticity_change": np.abs(vorticity(change)).sum()
+        "vorticity_change": norm(curl(change)).sum()
         / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
         "pressure_rms": float(np.std(fields["p"])),
         "cp_range": (np.percentile(fields["p"], [0.1, 99.9]) / flow.dynamic_pressure).tolist(),
@@ -61,7 +61,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
         "residual": _time_mean(flow, points, residual),
         "misfit": _time_mean(flow, measured.points, sizes, smallest_cell),
     }
-    return evidence, maps | {"extent": np.transpose([flow.region.low, flow.region.high]).ravel()}
+    return evidence, maps | {"extent": np.transpose([flow.region.low, flow.region.high])[:2].ravel()}
 
 
 def _momentum_shares(fields: Mapping[str, Array], equations: Equations) -> list[Array]:
@@ -78,12 +78,12 @@ def _momentum_shares(fields: Mapping[str, Array], equations: Equations) -> list[
 
 
 def _time_mean(flow: Flow, points: Array, values: Array, smallest_cell: float = 0.0) -> Array:
-    """An image over the measured area, which is NaN where no point fell."""
-    low, high = flow.region.low, flow.region.high
+    """An image over x and y, which is NaN where no point fell."""
+    low, high = flow.region.low[:2], flow.region.high[:2]
     cell = max(np.sqrt(np.prod(high - low) * POINTS_PER_PIXEL / len(points)), smallest_cell)
     bins = np.ceil((high - low) / cell).astype(int)
     box = np.transpose([low, high])
-    return binned_statistic_dd(places_of(points), values, bins=bins, range=box).statistic.T
+    return binned_statistic_dd(places_of(points)[:, :2], values, bins=bins, range=box).statistic.T
 
 
 def held_out_errors(

@@ -116,7 +116,7 @@ class Flow:
     @cached_property
     def length(self) -> float:
         """The length that a model takes as its unit."""
-        return self.settings.training.unit_length or float(np.sqrt(self.region.area) / 3)
+        return self.settings.training.unit_length or self.region.cell(1) / 3
 
     @property
     def has_own_scales(self) -> bool:

@@ -1,6 +1,7 @@
 """The loads on a flow's walls, their means and peaks, and the evidence on each of them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,8 @@ from ..diagnostics.metrics import Forces
 from ..geometry import Wall, wall_distance
 from ..geometry.space import places_of, points_at
 from ..geometry.walls import quarter_turn
-from ..geometry.zones import stream_axes
+from ..physics.equations import LOADS
 from ..physics.loads import (
-    LOADS,
     Sample,
     Stresses,
     balanced,
@@ -25,9 +25,9 @@ from ..physics.loads import (
 from ..training.task import Results
 from .boundary_layer import BoundaryLayer
 from .flow import Flow
+from .propulsion import Propulsion
 
-SUMMARISED = ("fx", "fy", "cd", "cl", "cm", "power")
-COEFFICIENTS = {"cd": "fx", "cl": "fy", "cm": "moment"}
+COEFFICIENTS = {"cd": "fx", "cl": "fy", "cz": "fz", "cm_x": "moment_x", "cm_y": "moment_y", "cm": "moment"}
 WIDEST_BLIND_ZONE = 0.1  # body lengths
 LONGEST_REACH = 0.25  # of the control volume, in body lengths
 # The layer that settles the wall stresses reaches past the first vectors, within these body lengths.
@@ -60,8 +60,9 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     counted = [own for own in walls if np.isfinite(own.loads["fx"]).any()]
     summed = counted or walls[:1]
     total = combined_loads([own.loads for own in summed], [own.stresses.wall for own in summed], times)
-    columns = {"t": times, "fx": total["fx"], "fy": total["fy"], **_coefficients(flow, total), **total}
-    columns |= {f"{name}_pressure": _coefficients(flow, total, "_pressure")[name] for name in ("cd", "cl")}
+    columns = {"t": times, **{name: total[name] for name in _forces(flow)}, **_coefficients(flow, total), **total}
+    pressures = _coefficients(flow, total, "_pressure").items()
+    columns |= {f"{name}_pressure": values for name, values in pressures if COEFFICIENTS[name] in _forces(flow)}
     if partly := [own for own in walls if own.never_whole and own.seen.any()]:
         parts = combined_loads([own.partial for own in partly], [own.stresses.wall for own in partly], times)
         columns |= {
@@ -77,17 +78,26 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
             [_net(flow, _stresses(each, flow, own.stresses.wall, own.layer, times).loads()) for own in summed]
             for each in samples[1:]
         ]
-        for name in ("fx", "fy"):
+        for name in _forces(flow):
             totals = [total[name], *(sum(loads[name] for loads in member) for member in members)]
             columns[f"{name}_spread"] = np.std(np.array(totals), axis=0, ddof=1)
-    forces = pd.DataFrame(columns)
     surface = pd.concat(_surface_table(own, flow, number) for number, own in enumerate(walls, start=1))
-    summary = _summary(forces, walls, counted, flow)
-    return Results({"forces": summary}, tables={"forces": forces, "surface": surface})
+    results = Results(tables={"forces": (forces := pd.DataFrame(columns)), "surface": surface})
+    results.metrics["forces"] = summary = _summary(forces, walls, counted, flow)
+    if swimmers := {n: own.stresses for n, own in enumerate(walls, 1) if own.stresses.wall.moves and not own.never_whole}:
+        strokes = Propulsion(flow, samples[0], swimmers, forces["fx"].notna().to_numpy())
+        results.tables |= {"forces": forces.assign(**strokes.totals()), "along-body": strokes.along_bodies()}
+        summary["propulsion"] = strokes.summary(partial(mean_of, flow, times), summary["mean"])
+    return results
+
+
+def _forces(flow: Flow) -> tuple[str, ...]:
+    return tuple(f"f{axis}" for axis in flow.space.axes)
 
 
 def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:
-    return {name: loads[load + part] / flow.settings.load_units[load] for name, load in COEFFICIENTS.items()}
+    units = flow.settings.load_units
+    return {name: loads[load + part] / units[load] for name, load in COEFFICIENTS.items() if load in units}
 
 
 def _net(flow: Flow, loads: dict[str, Array]) -> dict[str, Array]:
@@ -117,11 +127,12 @@ def _control_volume(
     Those stresses balance the momentum of the wall layer, so a volume whose edge began inside that layer
     would agree with them whatever the field.
     """
-    check = np.full((len(times), len(LOADS)), np.nan)
+    names = LOADS[wall.dimensions]
+    check = np.full((len(times), len(names)), np.nan)
     if (fits := clearance >= 2 * _layer_depth(flow, wall)).any():
         reach = min(LONGEST_REACH * wall.length, clearance[fits].min())
         check[fits] = control_volume_loads(sample, wall, flow.equations, times[fits], reach)
-    return {f"{name}_control_volume": column for name, column in zip(LOADS, check.T, strict=True)}
+    return {f"{name}_control_volume": column for name, column in zip(names, check.T, strict=True)}
 
 
 def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoads:
@@ -135,9 +146,8 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
         sample, flow, wall, times, np.minimum(to_edge, to_others.min(axis=1))
     )
     seen = flow.view.contains(places, 2 * spacing) & (to_others > -spacing / 2)
-    partial = {
-        name: np.sum(load * seen, axis=1) for name, load in stresses.panel_loads().items() if name in LOADS
-    }
+    names, panels = LOADS[wall.dimensions], stresses.panel_loads()
+    in_view = {name: np.sum(panels[name] * seen, axis=1) for name in names}
     whole = seen.all(axis=1) & wall.closed
 
     # PIV rarely reaches the wall itself, so data one spacing off it counts, or just outside a thin layer.
@@ -146,44 +156,52 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     supported = flow.observations.sampling.supports(above).reshape(areas.shape)
     level = np.average(stresses.pressure, axis=1, weights=areas)[:, None]
     panels = stresses._replace(pressure=stresses.pressure - level).panel_loads()
-    hidden = {name: np.sum(np.abs(panels[name]) * ~supported, axis=1) for name in LOADS}
-    missing = 0 * areas if layer.resolved else layer.laminar_shear(sample, flow.equations, stresses)
+    hidden = {name: np.sum(np.abs(panels[name]) * ~supported, axis=1) for name in names}
+    missing = 0 * normals if layer.resolved else layer.laminar_shear(sample, flow.equations, stresses)
     friction = stresses._replace(pressure=0 * areas, shear=missing).loads()
     known = {name: np.where(whole, values, np.nan) for name, values in _net(flow, loads).items()}
     return WallLoads(
-        known, _net(flow, partial), stresses, seen, supported, layer, _net(flow, hidden), _net(flow, friction)
+        known, _net(flow, in_view), stresses, seen, supported, layer, _net(flow, hidden), _net(flow, friction)
     )
 
 
 def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
-    """The rows are the panels in view, at each frame. Shear is positive in the direction of s."""
-    stresses, (places, normals, *_) = own.stresses, own.stresses.surface
-    onward = np.sign(np.sum(np.diff(places[0], axis=0) * quarter_turn(normals[0, 1:])))
-    rows = np.isin(stresses.times, flow.frame_times)
-    t, *place = points_at(stresses.times[rows], stresses.surface.places[rows]).T
-    columns = {"t": t, "body": number, "s": stresses.arcs[rows].ravel()}
-    columns |= dict(zip(flow.space.axes, place, strict=True))
-    values = {
-        "p": stresses.pressure,
-        "cp": stresses.pressure / flow.dynamic_pressure,
-        "shear": onward * stresses.shear,
-    }
-    columns |= {name: column[rows].ravel().astype(np.float32) for name, column in values.items()}
-    table = pd.DataFrame(columns | {"supported": own.supported[rows].ravel().astype(int)})
-    return table[(own.seen[rows] & flow.region.contains(places[rows], 2 * flow.observations.spacing)).ravel()]
+    """The rows are the panels in view, at each frame. In a plane, shear is positive in the direction of s."""
+    stresses, (places, normals, areas, _) = own.stresses, own.stresses.surface
+
+    def by_axis(prefix: str, vectors: Array) -> dict[str, Array]:
+        return {prefix + axis: vectors[..., index] for index, axis in enumerate(flow.space.axes)}
+
+    values = {"p": stresses.pressure, "cp": stresses.pressure / flow.dynamic_pressure}
+    if stresses.wall.dimensions == 2:
+        onward = np.sign(np.sum(np.diff(places[0], axis=0) * quarter_turn(normals[0, 1:])))
+        where = {"s": stresses.arcs} | by_axis("", places)
+        values["shear"] = onward * np.sum(stresses.shear * quarter_turn(normals), axis=-1)
+    else:
+        where = by_axis("", places)
+        values |= by_axis("shear_", stresses.shear) | by_axis("normal_", normals) | {"area": areas}
+    columns = {"t": stresses.times[:, None] + 0 * areas, "body": np.full(areas.shape, number)} | where
+    columns |= {name: column.astype(np.float32) for name, column in values.items()}
+    columns["supported"] = own.supported.astype(int)
+    rows = own.seen & flow.region.contains(places, 2 * flow.observations.spacing)
+    rows &= np.isin(stresses.times, flow.frame_times)[:, None]
+    return pd.DataFrame({name: column[rows] for name, column in columns.items()})
+
+
+def mean_of(flow: Flow, times: Array, values: Any) -> float:
+    return cycle_mean(times, np.asarray(values), flow.period, flow.frame_interval)
 
 
 def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoads], flow: Flow) -> Forces:
     times, known = forces["t"].to_numpy(), forces["fx"].notna().to_numpy()
-
-    def mean(values: Any) -> float:
-        return cycle_mean(times, np.asarray(values), flow.period, flow.frame_interval)
+    mean, loads = partial(mean_of, flow, times), flow.settings.load_units
+    summarised = (*_forces(flow), *_coefficients(flow, forces), "power")
 
     def rms(values: Any) -> float:
         return float(np.sqrt((pd.Series(values)[known] ** 2).mean()))
 
     components = {}
-    for name in LOADS:
+    for name in loads:
         difference = forces[name] - forces[f"{name}_control_volume"]
         components[name] = {
             "rms": rms(forces[name]),
@@ -194,7 +212,7 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
             "hidden": rms(sum((own.hidden[name] for own in counted), 0 * times)),
             "friction": rms(sum((own.friction[name] for own in counted), 0 * times)),
         }
-    checks: dict[str, Any] = {name: mean(forces[f"{name}_control_volume"]) for name in LOADS}
+    checks: dict[str, Any] = {name: mean(forces[f"{name}_control_volume"]) for name in loads}
     checks |= _coefficients(flow, checks)
     described = counted or [own for own in walls if own.seen.any()]
     weights = [own.stresses.surface.areas * own.stresses.spans * own.seen for own in described]
@@ -202,13 +220,12 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
         np.average(own.supported, weights=areas + 1e-300)
         for own, areas in zip(described, weights, strict=True)
     )
-    means = {name: mean(forces[name]) for name in SUMMARISED}
     return {
-        "mean": means,
-        "partial": {name: mean(forces[f"{name}_partial"]) for name in SUMMARISED if "fx_partial" in forces},
-        "propulsion": _propulsion(flow, means),
-        "peak": {name: signed_peak(forces[name].to_numpy()) for name in SUMMARISED},
-        "control_volume_mean": {name: checks[name] for name in SUMMARISED},
+        "mean": {name: mean(forces[name]) for name in summarised},
+        "partial": {name: mean(forces[f"{name}_partial"]) for name in summarised if "fx_partial" in forces},
+        "propulsion": {},
+        "peak": {name: signed_peak(forces[name].to_numpy()) for name in summarised},
+        "control_volume_mean": {name: checks[name] for name in summarised},
         "period": flow.period,
         "periods": whole_periods(times[known], flow.period, flow.frame_interval),
         "in_view": known.mean(),
@@ -221,22 +238,6 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
         "outline_coverage": min(coverages, default=None),
         "stream": flow.observations.stream.tolist(),
         "components": components,
-    }
-
-
-def _propulsion(flow: Flow, means: dict[str, float]) -> dict[str, float]:
-    """Bodies that move periodically in a stream have a mean thrust T and power P, and η = T U / P."""
-    stream, speed = flow.observations.stream, flow.settings.reference_scales[1]
-    if not (flow.period and stream.any() and any(wall.moves for wall in flow.walls)):
-        return {}
-    along = stream_axes(stream)[0]
-    thrust, power = -along @ (means["fx"], means["fy"]), -means["power"]
-    return {
-        "thrust": thrust,
-        "power": power,
-        "thrust_coefficient": thrust / flow.settings.load_units["fx"],
-        "power_coefficient": power / flow.settings.load_units["power"],
-        "efficiency": thrust * speed / power if thrust > 0 and power > 0 else np.nan,
     }
 
 

@@ -12,7 +12,7 @@ from ..models.features import RATES, BodyFeatures, FourierFeatures, Scaling
 from .boundary_layer import BoundaryLayer
 from .flow import Flow
 
-FOURIER_DEVIATIONS = (1.2, 1.8, 1.8)  # radians per unit of the model's t, x and y
+FOURIER_DEVIATIONS = (1.2, 1.8)  # radians per unit of the model's time, and of its length
 BANDWIDTHS = (0.35, 1.8)  # radians per correlation length, from the longest waves to the shortest
 STRESS_WIDTHS = (32, 32, 32)
 
@@ -30,7 +30,7 @@ def untrained_model(flow: Flow) -> FieldModel:
     fitted = tuple(flow.equations.fitted)
     sizes |= {name: 1.5 * float(np.sqrt(np.nanmean(flow.observations[name] ** 2))) for name in fitted}
     if not training.scaling:
-        scaling, sizes, means = Scaling(origin * [bool(space.period), 0, 0], np.sign(scaling.unit)), {}, {}
+        scaling, sizes, means = Scaling(origin * [bool(space.period), *[0] * len(space.axes)], np.sign(scaling.unit)), {}, {}
 
     def network(name: str, fields: tuple[str, ...], widths: tuple[int, ...]) -> Network:
         scale = [sizes.get(field, 1.0) for field in fields]
@@ -59,7 +59,7 @@ def _waves(flow: Flow, scaling: Scaling) -> Array:
     """The rows are the frequencies of random waves, which travel with the mean stream as the wake does."""
     training = flow.settings.training
     count = training.fourier_features
-    waves = np.random.default_rng(training.seed).normal(size=(count, 3))
+    waves = np.random.default_rng(training.seed).normal(size=(count, len(flow.space.coordinates)))
     if flow.has_own_scales:
         lengths = flow.correlation_lengths / flow.length
         wavenumbers = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True))
@@ -67,12 +67,12 @@ def _waves(flow: Flow, scaling: Scaling) -> Array:
             [FOURIER_DEVIATIONS[0] * waves[:, 0], wavenumbers * np.geomspace(*BANDWIDTHS, count)[:, None]]
         )
     else:
-        waves *= FOURIER_DEVIATIONS
+        waves *= np.repeat(FOURIER_DEVIATIONS, [1, len(flow.space.axes)])
     waves[:, 0] -= waves[:, 1:] @ (flow.mean_velocity / flow.speed)
     if flow.space.period:
         fundamental = 2 * np.pi * scaling.unit[0] / flow.space.period
         waves[:, 0] = np.round(waves[:, 0] / fundamental) * fundamental
-        waves = np.vstack([np.outer([1, 2, 3], [fundamental, 0, 0]), waves])
+        waves = np.vstack([np.outer([1, 2, 3], fundamental * np.eye(waves.shape[1])[0]), waves])
     return waves
 
 

@@ -10,6 +10,7 @@ from .settings import FlowSettings
 
 
 def placed_walls(observations: Observations, settings: FlowSettings) -> tuple[FlowSettings, list[Finding]]:
+    settings = settings.changed(data={"dimensions": len(observations.space.axes)})
     if settings.wall:
         middle = observations.times[len(observations.times) // 2]
         some = observations.select(observations.sampling.around(middle, 5000)).sample(100_000)
@@ -30,7 +31,8 @@ def placed_walls(observations: Observations, settings: FlowSettings) -> tuple[Fl
         body=[on_the_clock(body) for body in settings.body if not isinstance(body, Mask)]
     )
     if not masks or any(finding.level == "refused" for finding in observations.provenance.findings):
-        return settings, []
+        notes = (f"{wall.source}: {note}." for wall in settings.walls for note in wall.notes)
+        return settings, [Finding("mesh", "warning", note) for note in notes]
     from ..data.masks import find_bodies
 
     tables, findings = find_bodies(observations, settings.walls)

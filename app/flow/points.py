@@ -7,9 +7,9 @@ import numpy as np
 from ..arrays import Array
 from ..data import Observations
 from ..geometry import Wall, wall_distance
-from ..geometry.space import places_of
+from ..geometry.space import norm, places_of
 from ..geometry.walls import Surface
-from ..physics.equations import vorticity
+from ..physics.equations import curl
 from ..samplers.domain import systematic_rows
 from .flow import Flow
 
@@ -26,7 +26,9 @@ FRAME, PATCH = 1, 2  # why a vector was held out; 0 if it was not
 
 
 def measured_vorticity(observations: Observations) -> Array:
-    return np.nan_to_num(vorticity(observations.sampling.gradients()))
+    """The vorticity along z in a plane, and its size in a volume."""
+    spin = np.nan_to_num(curl(observations.sampling.gradients()))
+    return spin[:, 0] if spin.shape[1] == 1 else norm(spin)
 
 
 def wall_points(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from ..arrays import Array
 from ..data import Observations
@@ -15,7 +16,7 @@ from ..data.reading import read_observations, read_taps, read_truth
 from ..errors import InputError
 from ..geometry import default_zones
 from ..geometry.space import norm, times_of
-from ..geometry.zones import wall_zones
+from ..geometry.zones import stream_axes, wall_zones
 from ..progress import log
 from ..training.settings import InputFile
 from ..training.task import Results
@@ -56,11 +57,20 @@ def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessme
     length, speed = settings.reference.resolved(
         settings.bodies, settings.simulation.stream or stream, shorter_side, vectors.speed
     )
-    area = settings.reference.area
-    if (axis := settings.data.symmetry_axis) is not None and not area:
-        outline = settings.bodies[0].extremes(observations.times[:1]) if settings.bodies else None
-        area = float(np.pi * (length / 2 if outline is None else np.abs(outline[..., 1] - axis).max()) ** 2)
+    area = settings.reference.area or _frontal_area(settings, observations.times[:1], length, stream)
     return assessment, settings.changed(reference={"length": length, "velocity": speed, "area": area})
+
+
+def _frontal_area(settings: FlowSettings, times: Array, length: float, stream: Array) -> float | None:
+    """The area that the first body shows to the stream. A planar flow has none: its loads are per span."""
+    bodies, axis = settings.bodies, settings.data.symmetry_axis
+    if axis is not None:
+        return float(np.pi * (np.abs(bodies[0].extremes(times)[..., 1] - axis).max() if bodies else length / 2) ** 2)
+    if len(stream) == 2 or not bodies:
+        return None if len(stream) == 2 else length**2
+    vertices, faces = bodies[0].mesh(times[0])
+    shadows = shapely.polygons((vertices @ stream_axes(stream)[1:].T)[faces])
+    return float(shapely.union_all(shadows[shapely.area(shadows) > 0], 1e-6 * length).area)
 
 
 def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Results:
@@ -143,7 +153,7 @@ def _with_scales(flow: Flow) -> Flow:
     """The flow with its unit length settled, where that follows from the flow itself."""
     if not flow.has_own_scales or flow.settings.training.unit_length:
         return flow
-    length = CORRELATIONS_PER_UNIT * np.sqrt(np.prod(norm(flow.correlation_lengths)))
+    length = CORRELATIONS_PER_UNIT * np.prod(norm(flow.correlation_lengths)) ** (1 / len(flow.space.axes))
     return Flow(flow.settings.changed(training={"unit_length": float(f"{length:.3g}")}), flow.observations)
 
 
@@ -163,11 +173,11 @@ def resolved_settings(flow: Flow) -> FlowSettings:
         "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
     }
     stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
-    t_range, x_range, y_range = flow.observations.bounds.T
+    t_range, *ranges = flow.observations.bounds.T
     if settings.wall and not settings.bodies:
         zones = wall_zones(settings.wall[0], float(norm(flow.correlation_lengths[1])) / 2)
     else:
-        zones = default_zones(settings.bodies, t_range, x_range, y_range, stream)
+        zones = default_zones(settings.bodies, t_range, ranges, stream)
     return settings.changed(
         zone=[zone.model_dump() for zone in settings.zone or zones],
         training={key: value for key, value in derived.items() if getattr(training, key) is None},

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array
 from ..data import Observations
 from ..geometry import wall_distance
-from ..geometry.space import norm, points_at, times_of
+from ..geometry.space import lattice, norm, points_at, times_of
 from ..models import FieldModel, Predictor
 from ..models.features import BodyFeatures, FourierFeatures, PressureCorrection, TimeTable, correction_basis
 from ..models.jet import Plan
@@ -49,7 +49,7 @@ def correct_pressure(model: FieldModel, flow: Flow, taps: Observations | None) -
     encoders: list[Any] = []
     if flow.settings.training.pressure_correction:
         encoders = [_waves(flow, model.unit), *(e for e in model.encoders if isinstance(e, BodyFeatures))]
-    cell = float(np.sqrt(flow.region.area / LATTICE_POINTS))
+    cell = flow.region.cell(LATTICE_POINTS)
     places = flow.region.cell_centres(cell)
     pooled_frames = len(flow.frame_times) * flow.observations.sampling.pooled
     most = max(KNOTS[1], np.ptp(flow.span) / flow.longest_interval, pooled_frames)
@@ -104,8 +104,9 @@ def _sums(
 
 def _waves(flow: Flow, unit: Array) -> FourierFeatures:
     """The longest plane waves that fit the measured area."""
-    counts = np.mgrid[0 : WAVES + 1, -WAVES : WAVES + 1].reshape(2, -1).T
-    counts = counts[(counts[:, 0] > 0) | (counts[:, 1] > 0)]
+    axes = len(flow.space.axes)
+    counts = lattice([np.arange(-(most := WAVES // (axes - 1) ** 2), most + 1)] * axes)[:, ::-1]
+    counts = counts[len(counts) // 2 + 1 :]  # a wave and its opposite are the same
     wavenumbers = 2 * np.pi * counts * unit[1:] / (WAVE_PERIOD * (flow.region.high - flow.region.low))
     longest = wavenumbers[np.argsort(norm(wavenumbers), kind="stable")[:WAVES]]
     return FourierFeatures(np.vstack([np.zeros(WAVES), longest.T]).tolist())

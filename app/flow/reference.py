@@ -9,7 +9,7 @@ from ..data import Observations
 from ..errors import InputError
 from ..geometry import wall_distance
 from ..geometry.space import norm, times_of
-from ..physics.equations import vorticity
+from ..physics.equations import curl
 from ..physics.loads import Sample
 from ..progress import log
 from .flow import Flow
@@ -57,7 +57,7 @@ def _free_stream_head(flow: Flow, sample: Sample) -> float | None:
     """By Bernoulli's theorem  p + ρ|u|²/2  is that of the free stream throughout the irrotational flow."""
     points = flow.domain.draw(PROBES, np.random.default_rng(0))
     f, equations, stream = sample(points), flow.equations, flow.settings.reference_scales[1]
-    speed, spin = norm(equations.velocity(f)), np.abs(vorticity(equations.velocity_gradient(f)))
+    speed, spin = norm(equations.velocity(f)), norm(curl(equations.velocity_gradient(f)))
     across = norm(flow.correlation_lengths[1])
     outer = (spin * across < IRROTATIONAL * flow.fluctuation) & (speed > norm(flow.observations.stream) / 2)
     if outer.mean() < LEAST_SHARE:
@@ -81,11 +81,10 @@ def usable_taps(flow: Flow, taps: Observations) -> Observations:
         taps = taps.select(np.abs(times_of(taps.points) - (first + last) / 2) <= (last - first) / 2 + slack)
     lost = (flow.region.clearance(taps.places) < -margin) | (wall_distance(flow.walls, taps.points) < -margin)
     if lost.any():
-        (x, y), low, high = taps.places[lost][0], flow.region.low, flow.region.high
-        cause = (
-            f"outside the view or inside a solid, such as the tap at x = {x:.4g}, y = {y:.4g}; "
-            f"the view is x = {low[0]:.4g} to {high[0]:.4g}, y = {low[1]:.4g} to {high[1]:.4g}"
-        )
+        axes, low, high = flow.space.axes, flow.region.low, flow.region.high
+        tap = ", ".join(f"{axis} = {at:.4g}" for axis, at in zip(axes, taps.places[lost][0], strict=True))
+        view = ", ".join(map("{} = {:.4g} to {:.4g}".format, axes, low, high))
+        cause = f"outside the view or inside a solid, such as the tap at {tap}; the view is {view}"
         if lost.all():
             raise InputError(f"{name}: every tap lies {cause}")
         log.warning(f"{name}: {lost.sum():,} of {len(lost):,} readings are left out, since they lie {cause}.")

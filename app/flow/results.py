@@ -13,7 +13,7 @@ from ..diagnostics.accuracy import snapshot_errors
 from ..diagnostics.metrics import Accuracy
 from ..geometry import inside_any
 from ..geometry.space import lattice, points_at, times_of
-from ..physics.equations import vorticity
+from ..physics.equations import curl, q_criterion
 from ..physics.loads import Sample
 from ..training.task import FieldSeries, Results
 from .evidence import gather_evidence

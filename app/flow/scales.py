@@ -8,19 +8,20 @@ import numpy as np
 from ..arrays import Array
 from ..data import Observations
 from ..geometry import Wall, inside_any, wall_distance
+from ..geometry.meshes import on_a_sphere
 from ..geometry.space import lattice, norm, points_at
 from ..geometry.walls import quarter_turn
 from .settings import FlowSettings
 
-RASTER, DIRECTIONS, PROBES = 200, 12, 4000
-TRIANGULATED = 30_000
+RASTER, TRIANGULATED = {2: 200, 3: 40}, {2: 30_000, 3: 10_000}  # by the number of dimensions
+DIRECTIONS, PROBES = 12, 4000
 POLES, STEADY_FIT = (5, 8), 0.05
 CLEAR_OF_BODY = 0.15  # body lengths
 POTENTIAL_FIT = 0.02  # the median misfit, over the stream's speed, below which a flow counts as potential
 
 
 def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float) -> Array:
-    """The rows are two vectors at right angles: along the flow's longest features, and across them.
+    """The rows are vectors at right angles: along the flow's longest features, then its shortest across them.
 
     Each has the length r at which the structure function <|u(x + r) - u(x)|²> reaches a quarter of its value
     for unrelated places. More of the uniform flow round a feature lowers both alike, so r hardly depends on
@@ -29,11 +30,11 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
     from scipy.interpolate import griddata
     from scipy.ndimage import map_coordinates
 
-    t = data.times[len(data.times) // 2]
-    frame = data.select(data.sampling.around(t, PROBES)).sample(TRIANGULATED)
+    t, axes = data.times[len(data.times) // 2], len(data.space.axes)
+    frame = data.select(data.sampling.around(t, PROBES)).sample(TRIANGULATED[axes])
     low, extent = frame.places.min(axis=0), np.ptp(frame.places, axis=0)
-    nodes = lattice([np.linspace(0, size, RASTER) for size in extent])
-    velocity = griddata(frame.places - low, frame.velocity, nodes)
+    nodes = lattice([np.linspace(0, size, RASTER[axes]) for size in extent])
+    velocity = griddata(frame.places - low, frame.velocity, nodes, rescale=axes == 3)
     velocity[inside_any(walls, points_at(t, low + nodes))] = np.nan
     probes = np.random.default_rng(0).choice(np.flatnonzero(np.isfinite(velocity[:, 0])), PROBES)
     floor = 2 * noise**2  # interpolation halves the variance of the noise
@@ -41,9 +42,9 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
 
     def length(direction: Array) -> float:
         reach = 0.5 / np.abs(direction / extent).max()
-        lags = np.geomspace(reach / RASTER, reach, 24)
-        cells = (nodes[probes] + lags[:, None, None] * direction) / extent * (RASTER - 1)
-        images = velocity.T.reshape(-1, RASTER, RASTER)
+        lags = np.geomspace(reach / RASTER[2], reach, 24)
+        cells = (nodes[probes] + lags[:, None, None] * direction) / extent * (RASTER[axes] - 1)
+        images = velocity.T.reshape(-1, *[RASTER[axes]] * axes)
         shifted = np.stack(
             [map_coordinates(image, cells.T[::-1], order=1, cval=np.nan).T for image in images], -1
         )
@@ -51,11 +52,14 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
         return float(np.interp(level, np.maximum.accumulate(squares), lags))
 
     angles = np.pi * np.arange(DIRECTIONS) / DIRECTIONS
-    directions = np.column_stack([np.cos(angles), np.sin(angles)])
-    lengths = np.array([length(direction) for direction in directions])
-    along = directions[lengths.argmax()]
-    across = lengths[(lengths.argmax() + DIRECTIONS // 2) % DIRECTIONS]
-    return np.array([lengths.max() * along, max(across, data.spacing) * quarter_turn(along)])
+    fan = np.column_stack([np.cos(angles), np.sin(angles)])
+    directions = fan if axes == 2 else np.vstack([np.eye(3), on_a_sphere(4 * DIRECTIONS)[: 2 * DIRECTIONS]])
+    along = max(directions, key=length)
+    across = [quarter_turn(along)]
+    if axes == 3:
+        shortest = min(fan @ np.linalg.svd(along[None])[2][1:], key=length)
+        across = [shortest, np.cross(along, shortest)]
+    return np.array([length(along) * along, *(max(length(own), data.spacing) * own for own in across)])
 
 
 class Stream(NamedTuple):
@@ -73,7 +77,7 @@ def free_stream(data: Observations, settings: FlowSettings) -> Stream:
     if data.space.clock:
         return Stream(data.stream)
     is_unbounded = settings.bodies and not settings.wall and settings.data.symmetry_axis is None
-    if is_unbounded:
+    if is_unbounded and len(data.space.axes) == 2:
         # A view of one side of a body fits any stream, so the answer must not depend on the number of poles.
         coarse, fine = (_far_stream(data.sample(20_000), settings.bodies, poles) for poles in POLES)
         if coarse and fine and (change := norm(fine.velocity - coarse.velocity) / data.speed) < STEADY_FIT:

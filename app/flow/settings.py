@@ -15,8 +15,8 @@ from ..files import read_toml
 from ..geometry import Wall, Zone, Zones
 from ..geometry.bodies import AnyBody, Body
 from ..geometry.open_wall import StatedWall
-from ..geometry.outlines import Outlines
-from ..physics.equations import Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
+from ..geometry.stating import WallTable
+from ..physics.equations import LOADS, Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
 from ..physics.loads import Reference
 from ..schema import Settings
 from ..simulation.plan import Plan, plan_simulation
@@ -129,14 +129,26 @@ class FlowSettings(RunSettings):
         rigid = [body.table for body in self.body if isinstance(body, Body)]
         if self.data.symmetry_axis is not None and any(table.heave or table.pitch for table in rigid):
             raise ValueError("a body in an axisymmetric flow can only surge along the axis")
-        if self.reference.area and self.data.symmetry_axis is None:
-            raise ValueError("reference.area needs data.symmetry_axis; planar loads are per unit span")
+        if self.data.dimensions:
+            self._check_dimensions()
         if self.pressure.reference == "free-stream" and self.data.space.clock:
             raise ValueError(
                 "only a steady or mean flow has a free-stream reference; taps fix it in any flow"
             )
-        Zones(self.zone, self.data.space.coordinates)
+        Zones(self.zone, self.data.space.coordinates if self.data.dimensions else "txyz")
         return self
+
+    def _check_dimensions(self) -> None:
+        """These wait until the vectors have shown whether they fill a plane or a volume."""
+        if self.data.dimensions == 2:
+            if self.reference.area and self.data.symmetry_axis is None:
+                raise ValueError("reference.area needs a volume or data.symmetry_axis; planar loads are per span")
+            if any(wall.dimensions == 3 for wall in self.walls):
+                raise ValueError("the vectors lie in a plane, but a body or a wall is stated in three dimensions")
+        elif any(getattr(body, "dimensions", 2) == 2 for body in self.body):
+            raise ValueError('the vectors fill a volume, so each body must have the shape "sphere" or "mesh"')
+        elif self.data.symmetry_axis is not None or self.training.draws == "uniform":
+            raise ValueError('the vectors fill a volume; symmetry_axis and draws = "uniform" are for a plane')
 
     @classmethod
     def load(cls, path: Path | None, /, **changes: Any) -> Self:
@@ -155,8 +167,9 @@ class FlowSettings(RunSettings):
 
     @property
     def attachments(self) -> dict[str, Mapping[str, Array]]:
-        tables = (getattr(body, "table", body) for body in self.body)
-        return {table.stored_as: table.vertices.columns for table in tables if isinstance(table, Outlines)}
+        tables = (getattr(wall, "table", wall) for wall in (*self.body, *self.wall))
+        found = (table.attachment for table in tables if isinstance(table, WallTable))
+        return {attachment.name: attachment.arrays for attachment in found if attachment}
 
     @property
     def reference_scales(self) -> tuple[float, float]:
@@ -173,7 +186,8 @@ class FlowSettings(RunSettings):
         """A load's coefficient is the load over its unit."""
         length, speed = self.reference_scales
         force = self.dynamic_pressure * (self.reference.area or length)
-        return {"fx": force, "fy": force, "moment": force * length, "power": force * speed}
+        arms = {"f": 1.0, "m": length, "p": speed}  # of the forces, the moments and the power
+        return {name: force * arms[name[0]] for name in LOADS[len(self.data.space.axes)]}
 
     def equations(self, observations: Observations, length: float = 1.0, speed: float = 1.0) -> Equations:
         """The equations that suit these vectors."""
@@ -187,9 +201,9 @@ class FlowSettings(RunSettings):
         )
 
     def simulation_plan(self) -> Plan:
-        bodies = [body for body in self.body if isinstance(body, Body)]
+        bodies = [body for body in self.body if isinstance(body, Body) and body.dimensions == 2]
         if self.wall or self.data.symmetry_axis is not None or len(bodies) < len(self.body):
-            limits = "no [[wall]], no outlines or mask, and no symmetry_axis"
+            limits = "no [[wall]], no outlines, mask, sphere or mesh, and no symmetry_axis"
             raise InputError(f"the solver simulates planar flow round rigid, closed bodies: {limits}")
         fluid, reference = self.fluid, self.reference
         return plan_simulation(

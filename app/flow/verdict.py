@@ -32,7 +32,8 @@ DATA_FAULTS = (
     "holes",
     "time_resolution",
 )
-LOAD_TITLES = {"fx": "Force along x", "fy": "Force along y", "moment": "Moment", "power": "Power"}
+LOAD_TITLES = {f"f{axis}": f"Force along {axis}" for axis in "xyz"}
+LOAD_TITLES |= {"moment_x": "Moment about x", "moment_y": "Moment about y", "moment": "Moment"}
 
 
 def _beyond_noise(error: float | None, evidence: Evidence) -> float:
@@ -161,11 +162,12 @@ def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
         yield Reason("Means", "caution", text, "good")
 
     components = forces["components"]
-    sizes = {name: number(components[name]["rms"]) for name in ("fx", "fy", "moment")}
-    whole = math.hypot(sizes["fx"], sizes["fy"])
-    drag = ("fx", "fy")[abs(forces["stream"][1]) > abs(forces["stream"][0])] if any(forces["stream"]) else ""
+    sizes = {name: number(components[name]["rms"]) for name in LOAD_TITLES if name in components}
+    whole = math.hypot(*(size for name, size in sizes.items() if name.startswith("f")))
+    along = [abs(part) for part in forces["stream"]]
+    drag = list(sizes)[along.index(max(along))] if any(along) else ""
     for name, size in sizes.items():
-        component, scale = components[name], whole * (length if name == "moment" else 1)
+        component, scale = components[name], whole * (1 if name.startswith("f") else length)
         doubts = _load_doubts(component, "difference")
         doubt = math.hypot(*doubts.values())
         if name != drag and size + doubt < NEGLIGIBLE * scale:
@@ -182,7 +184,7 @@ def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
         if level != "good" and has_mean and component["mean_difference"] is not None:
             text += f" Their means differ by {abs(component['mean_difference'] / component['mean']):.0%}."
         # Doubt about a lesser load does not condemn the pressure and the main force.
-        is_main = name != "moment" and size >= whole / 2
+        is_main = name.startswith("f") and size >= whole / 2
         counts = level if is_main else level.replace("unreliable", "caution")
         yield Reason(LOAD_TITLES[name], level, text, counts)
 

@@ -1,24 +1,12 @@
 """Rigid bodies: the `[[body]]` tables that describe them, and the wall that each one makes."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    GetPydanticSchema,
-    PositiveFloat,
-    TypeAdapter,
-    ValidationInfo,
-    WrapSerializer,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, InstanceOf, PositiveFloat, TypeAdapter, field_validator, model_validator
 
 from ..arrays import Array
 from ..errors import InputError
@@ -26,15 +14,22 @@ from ..schema import Settings, explained
 from ..wording import format_time
 from . import shapes
 from .harmonics import WALL_POINTS, fit_harmonics
-from .motions import COORDINATES, Angle, Harmonic, HarmonicPitch, MotionTable, measured_frequency
+from .meshes import Ball, Solid, mended
+from .motions import ANGLES, Angle, Harmonic, HarmonicPitch, MotionTable, measured_frequency
 from .outlines import Outlines
 from .shapes import Contour, Outline
 from .space import norm
-from .walls import Features, Surface, Volume, Wall, quarter_turn, require_units
+from .stating import Triangles, WallTable, stated_as, with_files_read
+from .walls import Features, Surface, Volume, Wall, require_units
+
+PLANES = ((0, 1), (2, 0), (1, 2))  # that each of the angles turns in
 
 
-class Placement(Settings):
+class Placement(WallTable):
     """The keys that every rigid body has: where it rests, and how it moves."""
+
+    # The coordinates of the pose, each with the key of its harmonic motion.
+    moved_by: ClassVar[dict[str, str]] = {"x": "surge", "y": "heave", "angle": "pitch"}
 
     centre: tuple[float, float] = (0.0, 0.0)
     angle: Angle = 0.0
@@ -43,23 +38,34 @@ class Placement(Settings):
     heave: Harmonic | None = None
     pitch: HarmonicPitch | None = None
     motion: MotionTable | None = None
-    converted_from: str | None = None  # the unit of a file that was read into SI
 
     @model_validator(mode="after")
     def _check_motion(self) -> Self:
         if self.motion is not None:
-            if self.surge or self.heave or self.pitch:
-                raise ValueError("give either 'motion' or 'surge', 'heave' and 'pitch'")
-            for name, offset in zip("xy", self.centre, strict=True):
+            if any(self.harmonics.values()):
+                raise ValueError(f"give either 'motion' or {', '.join(map(repr, self.moved_by.values()))}")
+            for name in self.motion.measured:
+                if name not in self.moved_by and np.ptp(getattr(self.motion, name)):
+                    raise ValueError(f"'motion' changes in {name}, but this shape moves in the plane of x and y")
+            for name, offset in zip("xyz", self.centre, strict=False):
                 if offset and name in self.motion.measured:
                     raise ValueError(f"'motion' already places the pivot in {name}; leave that 'centre' at 0")
         return self
 
+    @property
+    def harmonics(self) -> dict[str, Harmonic | None]:
+        return {name: getattr(self, key) for name, key in self.moved_by.items()}
+
     def wall(self) -> "Body":
         return Body(self)
 
+    def form(self) -> tuple[Contour | Solid, float | None]:
+        """The shape about the pivot, and the body's length if the table states one."""
+        vertices, length = self.outline()
+        return Contour(vertices - self.pivot), length
+
     def outline(self) -> tuple[Array, float | None]:
-        """The vertices about the centre, and the body's length if the table states one."""
+        """The vertices of a planar shape about its centre, and that length."""
         raise NotImplementedError
 
 
@@ -113,6 +119,47 @@ class Polygon(Placement):
         return shapes.polygon(np.array(self.vertices), self.chord), self.chord
 
 
+class InSpace(Placement):
+    """A body in three dimensions also moves along z, and turns about y and x."""
+
+    moved_by: ClassVar[dict[str, str]] = {
+        "x": "surge", "y": "heave", "z": "sway", "angle": "pitch", "yaw": "yaw", "roll": "roll"
+    }  # fmt: skip
+
+    centre: tuple[float, float, float] = (0.0, 0.0, 0.0)  # type: ignore[assignment]
+    pivot: tuple[float, float, float] = (0.0, 0.0, 0.0)  # type: ignore[assignment]
+    sway: Harmonic | None = None
+    yaw: HarmonicPitch | None = None
+    roll: HarmonicPitch | None = None
+
+
+class Sphere(InSpace):
+    shape: Literal["sphere"]
+    diameter: PositiveFloat
+
+    def form(self) -> tuple[Solid, float]:
+        return Ball(-np.array(self.pivot), self.diameter / 2), self.diameter
+
+
+class Mesh(InSpace):
+    shape: Literal["mesh"]
+    file: None = None  # a file is read into `vertices` before validation
+    vertices: InstanceOf[Triangles]
+    scale: PositiveFloat = 1.0  # a mesh file has no unit
+
+    def form(self) -> tuple[Solid, None]:
+        return _mended(self)[0], None
+
+
+@lru_cache(maxsize=8)
+def _mended(table: Mesh) -> tuple[Solid, list[str]]:
+    try:
+        vertices, faces, notes = mended(table.vertices.vertices, table.vertices.faces)
+    except ValueError as error:
+        raise InputError(f"{table.source}: {error}") from None
+    return Solid(table.scale * vertices - table.pivot, faces), notes
+
+
 class Mask(Settings):
     """Stands for the bodies that are holes in the vectors, until a run has found them."""
 
@@ -122,35 +169,7 @@ class Mask(Settings):
         return self
 
 
-def with_files_read(table: Any, info: ValidationInfo) -> Any:
-    """The table with the contents of the files that it names, so that a run never needs them again."""
-    # This is the one import against the layers: users may name files wherever they state a wall.
-    from ..data.reading import read_motion, read_vertices
-    from ..data.reading.outlines import read_outlines
-
-    if not isinstance(table, dict):
-        return getattr(table, "table", table)
-    table, folder = dict(table), Path((info.context or {}).get("folder", "."))
-    unit = None
-    if isinstance(table.get("file"), str | Path):
-        path, shape = folder / Path(table.pop("file")).expanduser(), table.get("shape", "polygon")
-        if shape not in ("polygon", "outlines") or table.get("vertices") is not None:
-            raise ValueError("'file' goes with shape 'polygon' or 'outlines', in place of 'vertices'")
-        if shape == "outlines":
-            table["vertices"], unit = read_outlines(path, table.pop("number", None))
-            table.setdefault("source", path.name)
-        else:
-            table["vertices"], unit = read_vertices(path)
-    if unit and table.get("chord") is None:  # a chord sets the size, whatever the unit
-        table["converted_from"] = unit
-    if isinstance(table.get("motion"), str | Path):
-        table["motion"], unit = read_motion(folder / Path(table["motion"]).expanduser())
-        if unit:
-            table["converted_from"] = unit
-    return table
-
-
-Rigid = Circle | Ellipse | Naca | Polygon
+Rigid = Circle | Ellipse | Naca | Polygon | Sphere | Mesh
 Shape = Annotated[Rigid, Field(discriminator="shape"), BeforeValidator(with_files_read)]
 AnyShape = Annotated[Rigid | Outlines | Mask, Field(discriminator="shape"), BeforeValidator(with_files_read)]
 
@@ -161,11 +180,12 @@ class Body(Wall):
     def __init__(self, table: Placement | None = None, /, **keys: Any) -> None:
         with explained("body"):
             self.table: Placement = table or TypeAdapter(Shape).validate_python(keys)
-        vertices, length = self.table.outline()
-        self._contour = Contour(vertices - self.table.pivot)
-        self._harmonics = self.table.surge, self.table.heave, self.table.pitch
-        self.length = length or self._contour.size
-        self.area, self.centroid = self._contour.area, self._contour.centroid
+        self._form, length = self.table.form()
+        self.dimensions, self.source = len(self.table.centre), self.table.source
+        self.length = length or self._form.size
+        self.area, self.centroid = self._form.area, self._form.centroid
+        if isinstance(self.table, Mesh):
+            self.notes, self.remedy = _mended(self.table)[1], "scale, centre, angle and phase"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Body) and self.table == other.table
@@ -176,7 +196,7 @@ class Body(Wall):
     @cached_property
     def frequencies(self) -> list[float]:  # type: ignore[override]
         if (motion := self.table.motion) is None:
-            return [harmonic.frequency for harmonic in self._harmonics if harmonic and harmonic.amplitude]
+            return [harmonic.frequency for harmonic in self.table.harmonics.values() if harmonic and harmonic.amplitude]
         return [frequency for name in motion.measured if (frequency := measured_frequency(motion, name))]
 
     @cached_property
@@ -192,7 +212,7 @@ class Body(Wall):
         """The highest harmonic frequency, or that of a harmonic motion as abrupt as the measured one."""
         if self.table.motion is None or not self.moves:
             return max(self.frequencies, default=0.0)
-        t, reach = np.linspace(first, last, 997), (1, 1, self.length / 2)
+        t, reach = np.linspace(first, last, 997), [self.length / 2 if name in ANGLES else 1 for name in self.table.moved_by]
         speed, acceleration = (np.linalg.norm(self.pose(t, order) * reach) for order in (1, 2))
         return float(acceleration / speed / (2 * np.pi)) if speed else 0.0
 
@@ -207,75 +227,84 @@ class Body(Wall):
 
     def outline(self, n: int, graded: bool = False) -> Outline:
         """`n` panels in the body frame: equal arcs, or if `graded` shorter where the wall curves."""
-        return self._contour.outline(n, graded)
+        return self._form.outline(n, graded)
 
     def pose(self, t: ArrayLike, derivative: int = 0) -> Array:
-        """The pivot's x and y and the counter-clockwise angle in radians (..., 3), or their rates."""
-        t, table = np.asarray(t, dtype=float), self.table
-        pose = np.zeros((*t.shape, 3))
+        """The pivot's place and then the angles in radians, or their rates: (..., 3), or in space (..., 6)."""
+        t, table, axes = np.asarray(t, dtype=float), self.table, self.dimensions
+        pose = np.zeros((*t.shape, len(table.moved_by)))
         if derivative == 0:
-            pose += (*(table.centre + _rotated(np.array(table.pivot), np.array(table.angle))), table.angle)
-        for axis, (name, harmonic) in enumerate(zip(COORDINATES, self._harmonics, strict=True)):
+            pivot = table.centre + _rotated(np.array(table.pivot), np.array([table.angle]))
+            pose[..., : axes + 1] += (*pivot, table.angle)
+        for axis, (name, harmonic) in enumerate(table.harmonics.items()):
             if harmonic is not None:
                 pose[..., axis] += harmonic.at(t, derivative)
             elif table.motion is not None and name in table.motion.measured:
-                offset = pose[..., axis] if name == "angle" else 0.0
+                offset = pose[..., axis] if name in ANGLES else 0.0
                 pose[..., axis] = offset + table.motion.at(name, t, derivative)
         return pose
 
+    def _placed(self, t: ArrayLike, derivative: int = 0) -> list[Array]:
+        """The pivot and the angles apart."""
+        return np.split(self.pose(t, derivative), [self.dimensions], axis=-1)
+
     def pivot(self, t: ArrayLike) -> Array:
-        return self.pose(t)[..., :2]
+        return self._placed(t)[0]
 
     def to_world(self, t: ArrayLike, xy: ArrayLike) -> Array:
-        pose = self.pose(t)
-        return pose[..., :2] + _rotated(np.asarray(xy, dtype=float), pose[..., 2])
+        pivot, angles = self._placed(t)
+        return pivot + _rotated(np.asarray(xy, dtype=float), angles)
 
     def to_local(self, t: ArrayLike, xy: ArrayLike) -> Array:
         t = np.asarray(t)
-        pose = self.pose(t[:1] if t.ndim == 1 and not np.any(t != t[:1]) else t)  # one pose serves a frame
-        return _rotated(np.asarray(xy, dtype=float) - pose[..., :2], -pose[..., 2])
+        is_one_frame = t.ndim == 1 and not np.any(t != t[:1])
+        pivot, angles = self._placed(t[:1] if is_one_frame else t)
+        return _rotated(np.asarray(xy, dtype=float) - pivot, angles, back=True)
 
     def velocity(self, t: ArrayLike, xy: ArrayLike) -> Array:
-        rate = self.pose(t, 1)
-        return rate[..., :2] + rate[..., 2:] * quarter_turn(np.asarray(xy, dtype=float) - self.pivot(t))
+        """Each angle's rate turns the body about an axis that the angles before it have turned."""
+        (pivot, angles), (drift, rates) = self._placed(t), self._placed(t, 1)
+        arms = np.asarray(xy, dtype=float) - pivot
+        velocity = drift + 0 * arms
+        for index, (first, second) in enumerate(PLANES[: angles.shape[-1]]):
+            own, swing = _rotated(arms, angles[..., :index], back=True), np.zeros_like(arms)
+            swing[..., first], swing[..., second] = -own[..., second], own[..., first]
+            velocity += rates[..., index, None] * _rotated(swing, angles[..., :index])
+        return velocity
 
     def signed_distance(self, t: ArrayLike, xy: ArrayLike) -> Array:
-        return self._contour.signed_distance(self.to_local(t, xy))
+        return self._form.signed_distance(self.to_local(t, xy))
 
     def contains(self, t: ArrayLike, xy: ArrayLike) -> Array:
         """A point on the wall is outside."""
-        return self._contour.contains(self.to_local(t, xy))
+        return self._form.contains(self.to_local(t, xy))
 
     def panels(self, t: Array, count: int, which: Array) -> Surface:
         points, normals, lengths = (part[which] for part in self.outline(count, graded=True))
         places = self.to_world(t, points)
         areas = np.broadcast_to(lengths, places.shape[:-1])
-        return Surface(places, _rotated(normals, self.pose(t)[..., 2]), areas, self.velocity(t, places))
+        return Surface(places, _rotated(normals, self._placed(t)[1]), areas, self.velocity(t, places))
 
     def extremes(self, times: Array) -> Array:
-        return self.to_world(times[:, None], self._contour.hull)
+        return self.to_world(times[:, None], self._form.hull)
+
+    def mesh(self, t: float) -> tuple[Array, Array]:
+        assert isinstance(self._form, Solid)
+        return self.to_world(t, self._form.vertices), self._form.faces
 
     def volumes(self, times: Array, reach: float) -> Iterator[Volume]:
         """The cells are laid out once, and move with the body."""
         for first in super().volumes(times[:1], reach):
-            places, start = self.to_local(times[0], first.places), self.pose(times[0])[2]
+            places = self.to_local(times[0], first.places)
+            slopes = _rotated(first.slopes, self._placed(times[0])[1], back=True)
             for t in times:
-                slopes = _rotated(first.slopes, self.pose(t)[2] - start)
-                yield Volume(self.to_world(t, places), first.volumes, slopes)
+                yield Volume(self.to_world(t, places), first.volumes, _rotated(slopes, self._placed(t)[1]))
 
     def features(self, times: Array) -> Features:
-        pose = self.pose(times)
-        states = np.hstack([pose, self.pose(times, 1)])
-        points, normals, _ = self.outline(WALL_POINTS, graded=True)
-        turns = _rotated(np.eye(2), pose[:, 2:])
-        return Features(pose[:, :2], turns, states, fit_harmonics(points / self.length, normals))
-
-
-def stated_as(table: Any) -> GetPydanticSchema:
-    """Lets a setting be written and stored as a `table`, and be used as the wall that it describes."""
-    made = AfterValidator(lambda stated: stated.wall())
-    stored = WrapSerializer(lambda wall, serialise: serialise(getattr(wall, "table", wall)))
-    return GetPydanticSchema(lambda _, schema: schema.generate_schema(Annotated[table, made, stored]))
+        (pivots, angles), states = self._placed(times), np.hstack([self.pose(times), self.pose(times, 1)])
+        points, normals, _ = self.outline(WALL_POINTS * (self.dimensions - 1), graded=True)
+        turns = _rotated(np.eye(self.dimensions), angles[:, None])
+        return Features(pivots, turns, states, fit_harmonics(points / self.length, normals))
 
 
 StatedBody = Annotated[Body, stated_as(Shape)]
@@ -283,7 +312,10 @@ StatedBody = Annotated[Body, stated_as(Shape)]
 AnyBody = Annotated[Wall | Outlines | Mask, stated_as(AnyShape)]
 
 
-def _rotated(xy: Array, angle: Array) -> Array:
-    cos, sin = np.cos(angle), np.sin(angle)
-    x, y = xy[..., 0], xy[..., 1]
-    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+def _rotated(vectors: Array, angles: Array, back: bool = False) -> Array:
+    """Turns by roll, then yaw, then the angle about z, as far as `angles` has them; or `back` again."""
+    parts, turns = list(np.moveaxis(vectors, -1, 0)), list(zip(PLANES, np.moveaxis(angles, -1, 0), strict=False))
+    for (first, second), angle in turns if back else turns[::-1]:
+        cos, sin, x, y = np.cos(angle), np.sin(-angle if back else angle), parts[first], parts[second]
+        parts[first], parts[second] = cos * x - sin * y, sin * x + cos * y
+    return np.stack(np.broadcast_arrays(*parts), axis=-1)

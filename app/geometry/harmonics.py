@@ -18,14 +18,15 @@ WALL_POINTS = 600
 MOST_POLES = 48
 POLE_SPACING = 0.7  # of the depth: the fit ripples along the wall as exp(-2 pi depth / spacing)
 SHALLOWEST = 0.004  # body lengths; a sharp corner is rounded this much
-DEPTH_BEHIND_WALL = (0.05, 0.25)  # at most these shares of its length, and of its radius of curvature
+# At most these shares of its length, and of its radius of curvature. The poles must cover a surface too.
+DEPTH_BEHIND_WALL = {2: (0.05, 0.25), 3: (0.4, 0.8)}
 RIDGE = 0.03
 FITTED_SHAPES, MOST_MODES, SMALLEST_MODE = 160, 12, 1e-3
 HEIGHTS = np.geomspace(0.002, 2, 11)  # above an open wall, at which its distance is fitted
 
 
 class Harmonics(NamedTuple):
-    """In the body frame and in body lengths. For a wall that deforms, all but the cores lead with an axis of modes."""
+    """In the body frame and in body lengths. If the wall deforms, all but the cores lead with modes."""
 
     poles: Array  # (poles, axes)
     cores: Array  # (poles,): radii that keep the sums finite inside the body
@@ -37,7 +38,7 @@ class Harmonics(NamedTuple):
 
 
 def pole_basis(places: Array, poles: Array, cores: Array) -> Array:
-    """The sources, then the dipoles along each axis: log r² and d / r² in a plane, -1 / r and d / r³ in space."""
+    """The sources, then the dipoles: log r² and d / r² in a plane, and -1 / r and d / r³ in space."""
     arms = places.T[:, :, None] - poles.T[:, None]
     squared = np.sum(arms**2, axis=0) + cores**2
     source = np.log(squared) if len(arms) == 2 else -(squared**-0.5)
@@ -107,7 +108,8 @@ def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harm
 
     The normal, carried out into the fluid, is how a thin-airfoil flow answers each bend of the wall.
     """
-    (deepest, share), radii = DEPTH_BEHIND_WALL, _inscribed_radii(outline.points, outline.normals)
+    axes = outline.points.shape[1]
+    (deepest, share), radii = DEPTH_BEHIND_WALL[axes], _inscribed_radii(outline.points, outline.normals)
     chosen, depths, cores, scales = _medial_poles(
         outline.points, outline.normals, (share * radii).clip(max=deepest)
     )
@@ -115,20 +117,20 @@ def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harm
 
     def fit(places: Array, targets: Array, weights: Array | float, ridge: Array) -> Array:
         design = np.column_stack([pole_basis(places, poles, cores) * scales, np.ones(len(places))])
-        rows = np.vstack([design * weights, np.diag(np.append(np.repeat(ridge, len(poles)), 0))])
+        rows = np.vstack([design * weights, np.diag(np.append(np.repeat(ridge[:1].tolist() + [ridge[1]] * axes, len(poles)), 0))])
         return np.linalg.lstsq(rows, np.pad(targets * weights, ((0, rows.shape[1]), (0, 0))))[0]
 
     above = [outline.points[::4] + height * outline.normals[::4] for height in HEIGHTS]
-    around = np.random.default_rng(0).normal(outline.points.mean(axis=0), 0.5, (WALL_POINTS, 2))
+    around = np.random.default_rng(0).normal(outline.points.mean(axis=0), 0.5, (WALL_POINTS, axes))
     places = np.vstack([outline.points, *above, around])
     places = places[distance(places) > -SHALLOWEST]
     heights = distance(places)[:, None]
     bends = outline.normals - outline.normals.mean(axis=0)
     solution = np.hstack(
         [
-            fit(places, 2 * heights, 1 / (np.abs(heights) + SHALLOWEST), np.ones(3)),
+            fit(places, 2 * heights, 1 / (np.abs(heights) + SHALLOWEST), np.ones(2)),
             # Dipoles are preferred here, since their field fades with the height.
-            fit(outline.points, bends / max(np.abs(bends).max(), 0.05), 1.0, np.array([1, 0.03, 0.03])),
+            fit(outline.points, bends / max(np.abs(bends).max(), 0.05), 1.0, np.array([1, RIDGE])),
         ]
     )
     return Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])

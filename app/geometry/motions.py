@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, PlainSerializer, PositiveFloat, model_vali
 from ..arrays import Array
 from ..schema import Settings
 
-COORDINATES = ("x", "y", "angle")
+ANGLES = ("angle", "yaw", "roll")  # counter-clockwise about z, y and x
+COORDINATES = ("x", "y", "z", *ANGLES)
 # Angles are in radians, but a bare number that could well be degrees is refused.
 LARGEST_BARE_ANGLE, LARGEST_BARE_PHASE = 1.0, 6.3
 FEWEST_SAMPLES = 6
@@ -71,7 +72,10 @@ class MotionTable(Settings):
     t: tuple[float, ...]
     x: tuple[float, ...] | None = None
     y: tuple[float, ...] | None = None
+    z: tuple[float, ...] | None = None
     angle: tuple[float, ...] | None = None
+    yaw: tuple[float, ...] | None = None
+    roll: tuple[float, ...] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -96,7 +100,7 @@ class MotionTable(Settings):
 @lru_cache(maxsize=64)
 def _smoothed(table: MotionTable, name: str) -> Callable[[Array, int], Array]:
     values = np.array(getattr(table, name))
-    return smoothing_spline(np.array(table.t), np.unwrap(values) if name == "angle" else values)
+    return smoothing_spline(np.array(table.t), np.unwrap(values) if name in ANGLES else values)
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,5 @@
 """Bodies that change shape: the `[[body]]` table of their outlines, and the wall that it makes."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
@@ -8,24 +7,16 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
-from pydantic import (
-    BeforeValidator,
-    InstanceOf,
-    PositiveFloat,
-    SerializationInfo,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import BeforeValidator, InstanceOf, PositiveFloat, model_validator
 
 from ..arrays import Array
 from ..errors import InputError
-from ..schema import Settings
 from ..wording import format_time
 from . import tracing
 from .harmonics import fit_deforming
 from .motions import FEWEST_SAMPLES, frequency_of
 from .space import norm
+from .stating import Attachment, WallTable
 from .walls import Features, Surface, Wall, require_units
 
 LOOP_WIDTHS = (0.002, 0.02)  # body lengths: a narrower loop is jitter, and a wider one never is
@@ -34,7 +25,7 @@ STATES = 4
 CHUNK = 1024
 
 
-class Traces:
+class Traces(Attachment):
     """The columns x and y of a body's outlines, with their t or `frame`, and any velocity u and v."""
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
@@ -47,36 +38,25 @@ class Traces:
         table = np.column_stack([np.asarray(columns[name], float) for name in names])
         if not len(table) or not np.isfinite(table).all():
             raise ValueError("outlines must hold rows of finite numbers")
-        self.columns = dict(zip(names, table[np.argsort(table[:, 0], kind="stable")].T, strict=True))
+        super().__init__(dict(zip(names, table[np.argsort(table[:, 0], kind="stable")].T, strict=True)))
         self.timed = key == "t"
-        self.times, self._starts = np.unique(self.columns[key], return_index=True)
-        self.digest = hashlib.sha256(f"{names}".encode() + table.tobytes()).hexdigest()[:12]
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Traces) and self.digest == other.digest
+        self.times, self._starts = np.unique(self.arrays[key], return_index=True)
 
     def frames(self, real: str, imaginary: str) -> list[Array]:
-        return np.split(self.columns[real] + 1j * self.columns[imaginary], self._starts[1:])
+        return np.split(self.arrays[real] + 1j * self.arrays[imaginary], self._starts[1:])
 
 
 def _as_traces(vertices: Any) -> Any:
     return Traces(vertices) if hasattr(vertices, "keys") else vertices
 
 
-class Outlines(Settings):
-    """A run stores the `vertices` in a file of its own, and remembers their `source` for its messages."""
-
+class Outlines(WallTable):
     shape: Literal["outlines"]
     vertices: Annotated[InstanceOf[Traces], BeforeValidator(_as_traces)]
     material: bool = False
     thickness: PositiveFloat | None = None  # with it, the vertices are a centre line
     scale: float | tuple[float, float] = 1.0
     period: PositiveFloat | None = None
-    source: str | None = None
-    converted_from: str | None = None
     file: None = None  # these two are used up in reading, before validation
     number: None = None
 
@@ -85,17 +65,6 @@ class Outlines(Settings):
         if not np.all(self.scale):
             raise ValueError("'scale' must not be zero")
         return self
-
-    @model_serializer(mode="wrap")
-    def _stored(self, serialise: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        if not info.mode_is_json():
-            return serialise(self)
-        keys = {key: value for key, value in self if value is not None and key != "vertices"}
-        return keys | {"file": f"{self.stored_as}.npz"}
-
-    @property
-    def stored_as(self) -> str:
-        return f"outlines-{self.vertices.digest}"
 
     def wall(self) -> "DeformingBody | Self":
         """Outlines without times stay a table until they are matched with the vectors' frames."""
@@ -113,8 +82,8 @@ class Outlines(Settings):
                 f"{self.source or 'vertices'}: {len(traces.times):,} outlines{gap}, but the vectors have "
                 f"{len(times):,} frames; give one for each frame, or give the outlines a column t"
             )
-        t = times[np.searchsorted(traces.times, traces.columns["frame"])]
-        return self.model_copy(update={"vertices": Traces(traces.columns | {"t": t}), "period": period})
+        t = times[np.searchsorted(traces.times, traces.arrays["frame"])]
+        return self.model_copy(update={"vertices": Traces(traces.arrays | {"t": t}), "period": period})
 
 
 def _vectors(numbers: Array) -> Array:
@@ -155,7 +124,7 @@ def _alike_in_direction(frames: list[Array], table: Outlines) -> list[Array]:
 def _traced(table: Outlines) -> tracing.Traced:
     """Checks the outlines, and smooths them. Settings are validated many times, but this is done once."""
     traces, (along, up) = table.vertices, np.broadcast_to(table.scale, 2)
-    times, given = traces.times, "u" in traces.columns
+    times, given = traces.times, "u" in traces.arrays
 
     def refuse(index: Any, fault: str) -> InputError:
         return InputError(f"{table.source or 'vertices'}: the outline at t = {times[index]:.6g} {fault}")

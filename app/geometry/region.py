@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-import shapely
 
 from ..arrays import Array
 from ..errors import InputError
 from .space import lattice
+
+PRODUCTS = 1 << 18  # of places and faces at once, which fit in the cache
 
 
 class Region:
@@ -18,26 +19,33 @@ class Region:
 
         self.low, self.high = box
         try:
-            hull = shapely.Polygon(places[ConvexHull(places - self.low).vertices])
+            hull = ConvexHull(places - self.low)
         except QhullError:
-            raise InputError("the vectors lie along one line; a reconstruction needs an area") from None
-        self._polygon = hull.buffer(1e-6 * np.sqrt(hull.area), join_style="mitre")
-        shapely.prepare(self._polygon)
-        self.area = float(self._polygon.area)
+            fault = ("along one line", "an area") if len(self.low) == 2 else ("in one plane", "a volume")
+            raise InputError("the vectors lie {}; a reconstruction needs {}".format(*fault)) from None
+        self._corners, self._measure = places[hull.vertices], float(hull.volume)
+        # A flat side of the hull is made of many faces.
+        distinct = np.unique(np.round(hull.equations[:, :-1], 9), axis=0, return_index=True)[1]
+        self._normals, self._offsets = hull.equations[distinct, :-1], hull.equations[distinct, -1:]
+
+    def cell(self, count: float) -> float:
+        """The side of the squares or cubes of which `count` fill the region."""
+        return (self._measure / count) ** (1 / len(self.low))
 
     def including(self, images: Callable[[Array], Array]) -> "Region":
         """The region that also holds the `images` of its places."""
-        places = images(shapely.get_coordinates(self._polygon))
+        places = images(self._corners)
         return Region(places, np.array([places.min(axis=0), places.max(axis=0)]))
 
     def contains(self, places: Array, margin: float = 0.0) -> Array:
-        polygon = self._polygon.buffer(margin) if margin else self._polygon
-        return shapely.contains_xy(polygon, places[..., 0], places[..., 1])
+        return self.clearance(places) >= -margin - 1e-6 * self.cell(1)
 
     def clearance(self, places: Array) -> Array:
-        """The distance from the region's edge, which is negative outside."""
-        distance = shapely.distance(self._polygon.exterior, shapely.points(places))
-        return np.where(self.contains(places), distance, -distance)
+        """The distance from the nearest side of the region, which is negative outside."""
+        rows = places.reshape(-1, len(self.low)) - self.low
+        parts = np.array_split(rows, 1 + len(rows) * len(self._normals) // PRODUCTS)
+        beyond = [(self._normals @ part.T + self._offsets).max(axis=0) for part in parts]
+        return -np.concatenate(beyond).reshape(places.shape[:-1])
 
     def axes(self, cell: float) -> list[Array]:
         """The lines of an even grid over the region, about `cell` apart."""

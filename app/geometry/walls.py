@@ -12,13 +12,13 @@ from ..errors import InputError
 from .harmonics import Harmonics
 from .space import norm, places_of, times_of
 
-PANELS = 400
+PANELS = {2: 400, 3: 600}  # by the number of dimensions
 CHUNK = 1 << 16  # points tested at once: bounds the memory, and is often a part of one frame
-CELLS_PER_LENGTH, MOST_CELLS = 100, 20_000
+CELLS_PER_LENGTH, MOST_CELLS = 100, {2: 20_000, 3: 40_000}
 
 
 class Surface(NamedTuple):
-    """Panels of a wall, in order along it. Normals point into the fluid."""
+    """Panels of a wall; in a plane they are in order along it. Normals point into the fluid."""
 
     places: Array  # (..., axes)
     normals: Array
@@ -45,14 +45,16 @@ class Features(NamedTuple):
 
 
 class Wall(ABC):
-    """A solid boundary. Times broadcast against the leading axes of places, whose last axis is (x, y)."""
+    """A solid boundary. Times broadcast against the leading axes of places, whose last axis is space."""
 
     length: float
+    dimensions = 2
     closed = True  # whether it goes all round a body
     rigid = True
     material = True  # whether its velocity along itself is known, and not only that across
     source: str | None = None  # the file that it came from, for messages
     remedy = "centre, size, angle and phase"  # what to check if it does not fit the vectors
+    notes: Sequence[str] = ()  # what was done to its file, which the user should know
     frequencies: Sequence[float] = ()  # at which its motion repeats
     peak_speed: float = 0.0  # the highest that any of its points reaches
 
@@ -86,13 +88,35 @@ class Wall(ABC):
     def contains(self, t: ArrayLike, places: ArrayLike) -> Array:
         return self.signed_distance(t, places) < 0
 
-    def surface(self, times: ArrayLike, count: int = PANELS) -> Surface:
+    def surface(self, times: ArrayLike, count: int | None = None) -> Surface:
         """All the panels, in arrays (times, count, ...), or (count, ...) for a single time."""
+        count = count or PANELS[self.dimensions]
         return self.panels(np.asarray(times, float)[..., None], count, np.arange(count))
 
     def silhouette(self, t: float) -> Array:
         """The places through which to draw the wall."""
         return self.surface(t, 200).places
+
+    def mesh(self, t: float) -> tuple[Array, Array]:
+        """The vertices and the triangles by which a wall in space is drawn."""
+        raise NotImplementedError
+
+    def neighbours(self, panels: Surface) -> Array:
+        """The rows (panels, few) of the panels beside each of one instant's."""
+        count = len(panels.areas)
+        if self.dimensions == 3:
+            return np.argsort(self.separations(panels), axis=1)[:, 1:7]
+        beside = np.arange(count)[:, None] + (-1, 1)
+        return beside % count if self.closed else count - 1 - np.abs(count - 1 - np.abs(beside))
+
+    def separations(self, panels: Surface) -> Array:
+        """The distance along the wall between any two of one instant's panels."""
+        if self.dimensions == 3:  # two panels that face apart have an edge or the whole body between them
+            facing = np.sqrt(((1 + panels.normals @ panels.normals.T) / 2).clip(1e-4))
+            return norm(panels.places[:, None] - panels.places) / facing
+        arcs = np.cumsum(panels.areas) - panels.areas / 2
+        apart = np.abs(arcs[:, None] - arcs)
+        return np.minimum(apart, panels.areas.sum() - apart) if self.closed else apart
 
     def extremes(self, times: Array) -> Array:
         """A few places (times, n, axes) on the wall that mark its reach in every direction."""
@@ -103,7 +127,7 @@ class Wall(ABC):
         for t in times:
             outline = self.extremes(np.array([t]))[0]
             low, high = outline.min(axis=0) - reach, outline.max(axis=0) + reach
-            finest = np.sqrt(np.prod(high - low) / MOST_CELLS)
+            finest = (np.prod(high - low) / MOST_CELLS[self.dimensions]) ** (1 / self.dimensions)
             cell = max(min(self.length / CELLS_PER_LENGTH, reach / 12), finest)
             axes = [np.arange(a - cell, b + 2 * cell, cell) for a, b in zip(low, high, strict=True)]
             nodes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
@@ -114,7 +138,8 @@ class Wall(ABC):
             used = (wet > 0) & ((window > 0) | slopes.any(axis=-1))
             # A cell that the wall cuts is sampled in the middle of its wet part.
             places = nodes + outward * (cell * (1 - wet) / 2)[..., None]
-            yield Volume(places[used], (window * wet)[used] * cell**2, slopes[used] * cell**2)
+            size = cell**self.dimensions
+            yield Volume(places[used], (window * wet)[used] * size, slopes[used] * size)
 
 
 def require_units(converted_from: str | None, si_units: bool) -> None:
@@ -137,8 +162,15 @@ def quarter_turn(vectors: Array) -> Array:
     return vectors[..., ::-1] * (-1, 1)
 
 
+def cross(first: Array, second: Array) -> Array:
+    """The cross product, which in a plane has only its last component."""
+    if first.shape[-1] == 3:
+        return np.cross(first, second)
+    return np.sum(quarter_turn(first) * second, axis=-1, keepdims=True)
+
+
 def inside_any(walls: Sequence[Wall], points: ArrayLike) -> Array:
-    """Whether each row (t, x, y) lies in a solid."""
+    """Whether each row (t, x, y, ...) lies in a solid."""
     points = np.asarray(points)
     rows = points.reshape(-1, points.shape[-1])
     inside = np.zeros(len(rows), bool)
@@ -150,7 +182,7 @@ def inside_any(walls: Sequence[Wall], points: ArrayLike) -> Array:
 
 
 def wall_distance(walls: Sequence[Wall], points: ArrayLike) -> Array:
-    """The signed distance from each row (t, x, y) to the nearest wall. Without a wall it is infinite."""
+    """The signed distance from each row (t, x, y, ...) to the nearest wall. Without a wall it is infinite."""
     points = np.asarray(points)
     distance = np.full(points.shape[:-1], np.inf)
     for wall in walls:

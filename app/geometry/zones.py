@@ -1,6 +1,7 @@
 """Named regions that split the points of a problem for the zonal diagnostics."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -99,7 +100,7 @@ class Zones:
 
 
 def default_zones(
-    bodies: Sequence[Wall], t_range: Range, x_range: Range, y_range: Range, stream_velocity: ArrayLike
+    bodies: Sequence[Wall], t_range: Range, ranges: Sequence[Range], stream_velocity: ArrayLike
 ) -> list[Zone]:
     """Z1 round the bodies, Z2 downstream of it and Z3 elsewhere.
 
@@ -108,17 +109,17 @@ def default_zones(
     """
     stream = np.asarray(stream_velocity, dtype=float)
     axes = stream_axes(stream)
-    corners = np.array([(x, y) for x in x_range for y in y_range]) @ axes.T
+    corners = np.array(list(product(*ranges))) @ axes.T
     window = np.array([corners.min(axis=0), corners.max(axis=0)])
     near = _body_box(bodies, t_range, axes, bool(stream.any())) if bodies else None
     titles = ("body", "wake")
     if near is None or (near[0] >= window[1]).any() or (near[1] <= window[0]).any():
         fractions = [[-0.01, 0.25], [1 / 3, 0.75]] if stream.any() else [[1 / 3, 1 / 3], [2 / 3, 2 / 3]]
-        near = window[0] + (window[1] - window[0]) * np.array(fractions)
+        near = window[0] + (window[1] - window[0]) * np.array(fractions)[:, [0, 1, 1][: len(axes)]]
         titles = ("upstream", "downstream") if stream.any() else ("centre", "surround")
     if stream.any():
         beyond = max(window[1, 0], near[1, 0]) + 0.01 * np.ptp(window[:, 0])
-        wake = np.array([[near[1, 0], near[0, 1]], [beyond, near[1, 1]]])
+        wake = np.column_stack([[near[1, 0], beyond], near[:, 1:]])
     else:
         wake = near + np.outer([-0.5, 0.5], near[1] - near[0])
     return [
@@ -130,17 +131,21 @@ def default_zones(
 
 def wall_zones(wall: Wall, depth: float) -> list[Zone]:
     """Z1 lies within `depth` of an open wall, Z2 within four times that, and Z3 elsewhere."""
-    line = shapely.LineString(wall.surface(0.0).places)
+    places = wall.surface(0.0).places
 
     def band(name: str, title: str, width: float) -> Zone:
-        outline = line.buffer(width).simplify(width / 20).exterior
+        if wall.dimensions == 3:
+            return _rectangle(name, title, np.array([places.min(axis=0) - width, places.max(axis=0) + width]), np.eye(3))
+        outline = shapely.LineString(places).buffer(width).simplify(width / 20).exterior
         return Zone(name=name, title=title, polygon=shapely.get_coordinates(outline).tolist())
 
     return [band("Z1", "wall", depth), band("Z2", "layer", 4 * depth), Zone(name="Z3", title="outer")]
 
 
 def stream_axes(stream: Array) -> Array:
-    """Unit rows along and across the stream."""
+    """Unit rows along and across the stream. In space they are the nearest axes."""
+    if len(stream) == 3:
+        return np.roll(np.eye(3), -np.abs(stream).argmax(), axis=0) * (1 if stream.max() >= -stream.min() else -1)
     along = np.where(np.abs(stream) > AXIS_TOLERANCE * norm(stream), stream, 0.0)
     along = along / norm(along) if along.any() else np.array([1.0, 0.0])
     return np.array([along, [-along[1], along[0]]])
@@ -149,14 +154,13 @@ def stream_axes(stream: Array) -> Array:
 def _body_box(bodies: Sequence[Wall], t_range: Range, axes: Array, has_stream: bool) -> Array:
     length = max(body.length for body in bodies)
     low, high = swept_box(bodies, t_range, axes)
-    margins = length * np.array([STREAMWISE_MARGIN, CROSSWISE_MARGIN if has_stream else STREAMWISE_MARGIN])
+    across = CROSSWISE_MARGIN if has_stream else STREAMWISE_MARGIN
+    margins = length * np.array([STREAMWISE_MARGIN, across, across][: len(axes)])
     half = np.maximum((high - low) / 2 + margins, SMALLEST_HALF_WIDTH * length)
     return np.round(((low + high) / 2 + np.outer([-1, 1], half)) / length, 4) * length
 
 
 def _rectangle(name: str, title: str, box: Array, axes: Array) -> Zone:
-    corners = box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]] @ axes
     if axes.all():
-        return Zone(name=name, title=title, polygon=corners.tolist())
-    (x0, y0), (x1, y1) = corners.min(axis=0), corners.max(axis=0)
-    return Zone(name=name, title=title, box={"x": (x0, x1), "y": (y0, y1)})
+        return Zone(name=name, title=title, polygon=(box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]] @ axes).tolist())
+    return Zone(name=name, title=title, box=dict(zip("xyz", np.sort(box @ axes, axis=0).T.tolist(), strict=False)))

@@ -10,6 +10,8 @@ from ..arrays import Array
 from ..geometry import Space
 from .fields import Fields, Tensor
 
+# The forces, the moments and the power, by the number of dimensions. The plain moment is about z.
+LOADS = {2: ("fx", "fy", "moment", "power"), 3: ("fx", "fy", "fz", "moment_x", "moment_y", "moment", "power")}
 CORE = 0.05  # of the unit length: nearer the axis than this, terms in 1/r give way to their limits
 
 
@@ -58,7 +60,7 @@ class Equations(ABC):
     @property
     def loads(self) -> tuple[str, ...]:
         """The loads that symmetry does not cancel."""
-        return ("fx", "fy", "moment", "power")
+        return LOADS[len(self.space.axes)]
 
     def span(self, places: Array) -> Array:
         """How far each place extends out of the plane. Planar loads are per unit span."""
@@ -251,6 +253,12 @@ class AxisymmetricMean(Axisymmetric, ReynoldsAveraged):
         }
 
 
-def vorticity(gradient: Array) -> Array:
-    """The vorticity in a plane, from the velocity gradient."""
-    return gradient[:, 1, 0] - gradient[:, 0, 1]
+def curl(gradient: Array) -> Array:
+    """The vorticity (points, components) from the velocity gradient. A plane has only the one along z."""
+    planes = [(1, 2), (2, 0), (0, 1)] if gradient.shape[-1] == 3 else [(0, 1)]
+    return np.column_stack([gradient[:, j, i] - gradient[:, i, j] for i, j in planes])
+
+
+def q_criterion(gradient: Array) -> Array:
+    """Q = (|Ω|² - |S|²) / 2 is positive where rotation outweighs strain."""
+    return -np.einsum("nij,nji->n", gradient, gradient) / 2

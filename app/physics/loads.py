@@ -9,16 +9,15 @@ from pydantic import PositiveFloat
 
 from ..arrays import Array
 from ..geometry.space import norm, points_at
-from ..geometry.walls import Surface, Wall, fading, quarter_turn
+from ..geometry.walls import Surface, Wall, cross, fading
 from ..schema import Settings
-from .equations import Equations
+from .equations import LOADS, Equations
 from .fields import Fields
 
 Sample = Callable[[Array], Mapping[str, Array]]
-"""Gives the coordinates and the equations' `derivatives` at rows (t, x, y)."""
+"""Gives the coordinates and the equations' `derivatives` at rows of points."""
 
-LOADS = ("fx", "fy", "moment", "power")
-LAYER_NODES = 24
+LAYER_NODES = {2: 24, 3: 12}
 MOST_STRETCH = 10.0  # or the fan of fluid round a sharp corner would all act on one panel
 
 
@@ -27,7 +26,7 @@ class Reference(Settings):
 
     length: PositiveFloat | None = None
     velocity: PositiveFloat | None = None
-    area: PositiveFloat | None = None  # of an axisymmetric body; planar loads are per unit span
+    area: PositiveFloat | None = None  # of a body in space; planar loads are per unit span
 
     def resolved(
         self, walls: Sequence[Wall], stream: Iterable[float], length: float = 1.0, speed: float = 1.0
@@ -43,7 +42,7 @@ class Reference(Settings):
 
 
 class Stresses(NamedTuple):
-    """The stresses (times, panels) on a wall. The shear acts along the wall, and is NaN if it is unknown."""
+    """The stresses (times, panels) on a wall. The shear is a vector along it, and NaN if it is unknown."""
 
     wall: Wall
     times: Array
@@ -60,20 +59,18 @@ class Stresses(NamedTuple):
     def panel_loads(self) -> dict[str, Array]:
         """Each panel's `LOADS`, whole and in two parts. The whole leaves out an unknown shear.
 
-        The moment is about the pivot, counter-clockwise, and the power is traction times wall velocity.
+        The moment is about the pivot, right-handed, and the power is traction times wall velocity.
         """
         places, normals, lengths, velocities = self.surface
         areas = lengths * self.spans
-        levers = quarter_turn(places - self.wall.pivot(self.times)[:, None]), velocities
-        forces = {
-            "pressure": (-self.pressure * areas)[..., None] * normals,
-            "shear": (self.shear * areas)[..., None] * quarter_turn(normals),
-        }
+        arms, names = places - self.wall.pivot(self.times)[:, None], LOADS[self.wall.dimensions]
+        forces = {"pressure": (-self.pressure * areas)[..., None] * normals, "shear": self.shear * areas[..., None]}
         parts: dict[str, Array] = {}
         for part, force in forces.items():
-            loads = (*np.moveaxis(force, -1, 0), *(np.sum(force * lever, axis=-1) for lever in levers))
-            parts |= {f"{name}_{part}": values for name, values in zip(LOADS, loads, strict=True)}
-        whole = {name: parts[f"{name}_pressure"] + np.nan_to_num(parts[f"{name}_shear"]) for name in LOADS}
+            power = np.sum(force * velocities, axis=-1, keepdims=True)
+            loads = np.moveaxis(np.concatenate([force, cross(arms, force), power], axis=-1), -1, 0)
+            parts |= {f"{name}_{part}": values for name, values in zip(names, loads, strict=True)}
+        whole = {name: parts[f"{name}_pressure"] + np.nan_to_num(parts[f"{name}_shear"]) for name in names}
         return whole | parts
 
     def loads(self) -> dict[str, Array]:
@@ -83,12 +80,14 @@ class Stresses(NamedTuple):
 def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array) -> Stresses:
     """The field's own pressure and shear at the wall."""
     surface = wall.surface(times)
-    f, normals = Fields.of(sample(points_at(times, surface.places))), np.vstack([*surface.normals])
-    shear = np.einsum("ni,nij,nj->n", quarter_turn(normals), equations.stress(f), normals)
-    shape = surface.areas.shape
-    return Stresses(
-        wall, times, surface, f.p.reshape(shape), shear.reshape(shape), equations.span(surface.places)
-    )
+    f, normals = Fields.of(sample(points_at(times, surface.places))), surface.normals
+    traction = np.einsum("nij,nj->ni", equations.stress(f), np.vstack([*normals])).reshape(normals.shape)
+    pressure, spans = f.p.reshape(surface.areas.shape), equations.span(surface.places)
+    return Stresses(wall, times, surface, pressure, tangential(traction, normals), spans)
+
+
+def tangential(vectors: Array, normals: Array) -> Array:
+    return vectors - normals * np.sum(vectors * normals, axis=-1, keepdims=True)
 
 
 def balanced(
@@ -105,10 +104,17 @@ def balanced(
     traction τ becomes  τ - ρ ∫ w r dn,  where the window w fades with the height n. An exact solution's
     stresses stay as they are.
 
-    `clearance` gives the distance of rows (t, x, y) from the nearest wall, and zero outside the view.
+    `clearance` gives the distance of points from the nearest wall, and zero outside the view.
     """
-    surface, closed = stresses.surface, stresses.wall.closed
-    nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES)
+    surface, wall = stresses.surface, stresses.wall
+    first = Surface(*(part[0] for part in surface))
+    neighbours = wall.neighbours(first)
+
+    def room(places: Array) -> Array:
+        """This grows as the area that each panel's normals pass through does."""
+        return norm(places[:, neighbours] - places[:, :, None]).mean(axis=-1) ** (wall.dimensions - 1)
+
+    nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES[wall.dimensions])
     missing = np.zeros_like(surface.places)
     for root, weight in zip((nodes + 1) / 2, weights, strict=True):
         height = depth * root**3  # a network can bend within a hundredth of the depth from the wall
@@ -117,44 +123,29 @@ def balanced(
         residual = np.column_stack(equations.imbalance(Fields.of(sample(points))))
         # In a hollow or a narrow gap, the fluid counts for the nearer wall.
         residual[clearance(points) < 0.9 * height] = 0
-        stretch = np.minimum(
-            _panel_lengths(places, closed) / _panel_lengths(surface.places, closed), MOST_STRETCH
-        )
+        stretch = np.minimum(room(places) / room(surface.places), MOST_STRETCH)
         thickness = 1.5 * weight * root**2 * depth * fading(height / depth)
         missing -= equations.density * thickness * stretch[..., None] * residual.reshape(places.shape)
-    missing = _blur(stresses, depth / 3) @ missing
+    # The correction is spread along the wall, in a way that keeps its integral.
+    kernel = np.exp(-0.5 * (3 * wall.separations(first) / depth) ** 2)
+    missing = kernel / (first.areas @ kernel) @ (missing * surface.areas[..., None])
+    missing *= (first.areas / surface.areas)[..., None]
     return stresses._replace(
         pressure=stresses.pressure - np.sum(missing * surface.normals, axis=-1),
-        shear=stresses.shear + np.sum(missing * quarter_turn(surface.normals), axis=-1),
+        shear=stresses.shear + tangential(missing, surface.normals),
     )
-
-
-def _blur(stresses: Stresses, width: float) -> Array:
-    """The matrix that spreads a stress along a wall, and keeps its integral."""
-    arcs, lengths = stresses.arcs[0], stresses.surface.areas[0]
-    apart = np.abs(arcs[:, None] - arcs)
-    if stresses.wall.closed:
-        apart = np.minimum(apart, lengths.sum() - apart)
-    kernel = np.exp(-0.5 * (apart / width) ** 2)
-    return kernel * lengths / (lengths @ kernel)
-
-
-def _panel_lengths(places: Array, closed: bool) -> Array:
-    steps = norm(np.diff(places, axis=1, prepend=places[:, -1:], append=places[:, :1]))
-    if not closed:
-        steps[:, [0, -1]] = steps[:, [1, -2]]
-    return (steps[:, :-1] + steps[:, 1:]) / 2
 
 
 def control_volume_loads(
     sample: Sample, wall: Wall, equations: Equations, times: Array, reach: float
 ) -> Array:
-    """The `LOADS` (times, 4) from the momentum of the fluid within `reach` of the wall, with no wall stress.
+    """The `LOADS` (times, loads) from the momentum of the fluid within `reach` of the wall, with no wall stress.
 
     The force is  F = ∫ ρ u (u - c)·∇w - ρ w (∂u/∂t + c·∇u) + (p - τ)·∇w dV,  where the window w fades from
-    one to zero and moves with the wall's velocity c. That is the mean of many sharp-edged volumes.
+    one to zero and moves with the wall's velocity c. That is the mean of many sharp-edged volumes. A wall
+    that deforms has no one velocity, so there c is the fluid's own, and the power is left unknown.
     """
-    loads = np.empty((len(times), len(LOADS)))
+    loads = np.empty((len(times), len(LOADS[wall.dimensions])))
     for row, t, (places, volumes, slopes) in zip(loads, times, wall.volumes(times, reach), strict=True):
         f = Fields.of(sample(points_at(t, places)))
         velocity, span = equations.velocity(f), equations.span(places)
@@ -167,11 +158,13 @@ def control_volume_loads(
         forces = equations.density * (inflow * departure - volumes[:, None] * rate)
         forces += pressure[:, None] * slopes - np.einsum("nij,nj->ni", equations.stress(f), slopes)
         # A parcel's arm changes as it moves through the volume.
-        turning = equations.density * volumes @ np.sum(quarter_turn(velocity - carried) * departure, axis=1)
-        levers = quarter_turn(places - wall.pivot(t))
-        spin = np.sum(levers * (carried - wall.velocity(t, wall.pivot(t)))) / np.sum(levers**2)
-        moment, power = np.sum(levers * forces) + turning, np.sum(carried * forces) + spin * turning
-        row[:] = (*forces.sum(axis=0), moment, power if wall.rigid else np.nan)
+        turning = equations.density * volumes @ cross(velocity - carried, departure)
+        moment, power = cross(places - wall.pivot(t), forces).sum(axis=0) + turning, np.nan
+        if wall.rigid:
+            steps = np.eye(wall.dimensions) * wall.length
+            swings = wall.velocity(t, wall.pivot(t) + steps) - wall.velocity(t, wall.pivot(t))
+            power = np.sum(carried * forces) + turning @ cross(steps, swings).sum(axis=0) / (2 * wall.length**2)
+        row[:] = (*forces.sum(axis=0), *moment, power)
     return loads
 
 
@@ -181,7 +174,9 @@ def combined_loads(
     """The sum over the walls, with moments about the first one's pivot."""
     total = {name: sum((own[name] for own in loads), np.zeros(len(times))) for name in loads[0]}
     for own, wall in zip(loads, walls, strict=True):
-        x, y = (wall.pivot(times) - walls[0].pivot(times)).T
-        for part in (name.removeprefix("moment") for name in own if name.startswith("moment")):
-            total[f"moment{part}"] += x * own[f"fy{part}"] - y * own[f"fx{part}"]
+        arms, axes = wall.pivot(times) - walls[0].pivot(times), wall.dimensions
+        for part in (name.removeprefix("fx") for name in own if name.startswith("fx")):
+            force = np.column_stack([own[name + part] for name in LOADS[axes][:axes]])
+            for name, moment in zip(LOADS[axes][axes:-1], cross(arms, force).T, strict=True):
+                total[name + part] += moment
     return total

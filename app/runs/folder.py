@@ -165,6 +165,6 @@ class RunFolder:
 
     def discard_if_unused(self) -> None:
         """Removes a folder that holds only its settings, so that the mended command can use the name."""
-        settings = {self.config, self.path / ".lock", *self.path.glob("outlines-*.npz")}
+        settings = {self.config, self.path / ".lock", *self.path.glob("wall-*.npz")}
         if set(self.path.iterdir()) <= settings:
             shutil.rmtree(self.path)

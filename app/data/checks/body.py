@@ -113,7 +113,7 @@ def _flow_through(
     if the rest is masked, any flow. The speed is NaN where too few vectors lie beside the wall."""
     length, surface = body.length, body.surface(near.points[:1, 0].sum())
     perimeter = surface.areas.sum()
-    area = surface.areas @ np.sum(surface.places * surface.normals, axis=1) / 2
+    area = surface.areas @ np.sum(surface.places * surface.normals, axis=1) / body.dimensions
     t, xy = times_of(near.points), near.places
     relative = near.velocity - body.velocity(t, xy)
     slip = norm(relative)
@@ -131,13 +131,15 @@ def _flow_through(
         leak = float(np.median(np.abs(ahead - distance[beside])) / step)
 
     # An interrogation window that overlaps the wall still sees the flow, so look a little deeper.
-    deep = measured & (distance < -min(spacing / 2, area / length / 8))
+    deep = measured & (distance < -min(spacing / 2, area / length ** (body.dimensions - 1) / 8))
     if deep.sum() < FEWEST_VECTORS:
         return leak, 0.0, 0.0
     inside = near.select(deep)
     moving = norm(inside.velocity) > 0.25 * np.median(norm(near.velocity[around]))
     undisturbed = moving & (slip[deep] > FULL_SPEED * speed) & (_roughness(inside, near) < 0.4 * speed)
-    capacity = around.sum() * area / (perimeter * band + np.pi * band**2)
+    axes = body.dimensions
+    radius = (perimeter / (2 * np.pi * (axes - 1))) ** (1 / (axes - 1))  # of a round body with as much wall
+    capacity = around.sum() * area / (perimeter * radius / axes * ((1 + band / radius) ** axes - 1))
     masked = (measured & (distance < 0)).sum() < 0.7 * capacity
     beyond_mask = (measured & (distance < -spacing / 2)).sum() * masked
     return leak, min(float(undisturbed.sum() / capacity), 1.0), min(float(beyond_mask / capacity), 1.0)

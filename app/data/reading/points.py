@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ...geometry.motions import LARGEST_BARE_ANGLE
+from ...geometry.motions import ANGLES, COORDINATES, LARGEST_BARE_ANGLE
 from ...schema import unknown_name
 from ..formats.columns import find_columns
 from ..formats.labels import split_label
@@ -18,7 +18,7 @@ from ..quantities import DIMENSIONS
 from ..settings import DataSettings
 from .units import converted_unit, require_comparable, shared_units, to_si
 
-MOTION_COLUMNS = ("t", "x", "y", "angle")
+MOTION_COLUMNS = ("t", *COORDINATES)
 
 
 class PointTable:
@@ -48,7 +48,7 @@ class PointTable:
     def chunks(self, columns: dict[str, int]) -> Iterator[Array]:
         """The rows of these columns are in SI where a unit is stated."""
         units = self.units(columns).items()
-        factors = [to_si(unit, DIMENSIONS.get(name, name)) if unit else 1.0 for name, unit in units]
+        factors = [to_si(unit, DIMENSIONS.get(name, "angle")) if unit else 1.0 for name, unit in units]
         for chunk in read_rows(self.path, self.layout, list(columns.values()), finite=True):
             yield chunk * factors
 
@@ -82,14 +82,16 @@ def read_vertices(path: Path) -> tuple[list[list[float]], str | None]:
         table = PointTable(path)
         columns = {"x": table.found.get("x", 0), "y": table.found.get("y", 1)}
         named = {"x", "y"} <= set(table.found)
+        if named and "z" in table.found and np.ptp(np.vstack([*table.chunks({"z": table.found["z"]})])):
+            columns["z"] = table.found["z"]
         if not named and (table.layout.width != 2 or columns["x"] == columns["y"]):
             width = table.layout.width
             raise InputError(f"{width} columns, but none named x and y; a polygon needs those two")
         if not named and not all(table.units({axis: index})[axis] for axis, index in columns.items()):
             table.labels = []  # a title of two words, such as `CLARK (smoothed)`
-        rows = np.vstack([np.empty((0, 2)), *table.chunks(columns)])
+        rows = np.vstack([np.empty((0, len(columns))), *table.chunks(columns)])
         unit = converted_unit(table.units(columns))
-    upper, lower = rows[0]
+    upper, lower = rows[0, :2]
     is_lednicer = min(upper, lower) >= 2 and upper + lower == len(rows) - 1 and np.abs(rows[1:]).max() < 1.5
     if is_lednicer:
         rows = np.vstack([rows[int(upper) : 0 : -1], rows[int(upper) + 1 :]])
@@ -97,7 +99,7 @@ def read_vertices(path: Path) -> tuple[list[list[float]], str | None]:
 
 
 def read_motion(path: Path) -> tuple[dict[str, list[float]], str | None]:
-    """A motion has t and any of x, y and the angle in radians, and any unit that they were converted from."""
+    """A motion has t and any of the places and the angles in radians, and any unit that they were converted from."""
     with naming(path):
         table = PointTable(path, MOTION_COLUMNS)
         if "t" not in table.found:
@@ -110,7 +112,7 @@ def read_motion(path: Path) -> tuple[dict[str, list[float]], str | None]:
                 raise InputError(unknown_name("column", label, (*MOTION_COLUMNS, "angle_deg", "angle_rad")))
         rows = np.vstack([np.empty((0, len(wanted))), *table.chunks(wanted)])
         columns, units = dict(zip(wanted, rows.T, strict=True)), table.units(wanted)
-        bare = "angle" in columns and not units["angle"]
-        if bare and (np.abs(columns["angle"]) >= LARGEST_BARE_ANGLE).any():
-            raise InputError("state the unit of column 'angle' by naming it angle_deg or angle_rad")
+        for name in ANGLES:
+            if name in columns and not units[name] and (np.abs(columns[name]) >= LARGEST_BARE_ANGLE).any():
+                raise InputError(f"state the unit of column '{name}' by naming it {name}_deg or {name}_rad")
         return {name: values.tolist() for name, values in columns.items()}, converted_unit(units)

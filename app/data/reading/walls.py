@@ -1,4 +1,4 @@
-"""The outlines of a body that changes shape: one table for all frames, or one file for each frame."""
+"""The files of walls that are more than one polygon: outlines that change in time, and meshes."""
 
 import re
 from pathlib import Path
@@ -8,10 +8,13 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ...files import read_arrays
-from ..formats.opening import naming
+from ..formats.opening import decoding, naming, require_within
 from .points import PointTable
 from .sources import find_files
 from .units import converted_unit
+
+MESH_SUFFIXES = (".stl", ".obj", ".ply")
+MOST_MESH_BYTES, MOST_FACES = 200_000_000, 1_000_000
 
 
 def read_outlines(path: Path, number: float | None = None) -> tuple[dict[str, Array], str | None]:
@@ -62,3 +65,33 @@ def _frame_numbers(files: list[Path]) -> Array:
     """Frames that skip a number are refused later, once it is known how many the vectors have."""
     numbers = np.array([float(([0, *re.findall(r"[0-9]+", file.stem)])[-1]) for file in files])
     return numbers if (np.diff(numbers) > 0).all() else np.arange(len(files), dtype=float)
+
+
+def holds_mesh(path: Path) -> bool:
+    return path.suffix.lower() in (*MESH_SUFFIXES, ".npz")
+
+
+def read_mesh(path: Path) -> dict[str, Array]:
+    """The vertices and the faces. A run's own copy of a mesh is an archive of those two."""
+    with naming(path):
+        if not holds_mesh(path):
+            raise InputError(f"a mesh is read from a file that ends in {', '.join(MESH_SUFFIXES)}")
+        require_within(path.stat().st_size, MOST_MESH_BYTES, "bytes")
+        if path.suffix == ".npz":
+            if not {"vertices", "faces"} <= (arrays := read_arrays(path)).keys():
+                raise InputError("holds no arrays 'vertices' and 'faces'")
+            return arrays
+        import trimesh
+
+        with decoding("a mesh"), path.open("rb") as file:
+            mesh = trimesh.load_mesh(file, file_type=path.suffix[1:].lower(), process=False)
+        require_within(len(mesh.faces), MOST_FACES, "faces")
+        if not len(mesh.faces) or not np.isfinite(mesh.vertices).all() or not mesh.area > 0:
+            raise InputError("holds no finite triangles; it is cut short, damaged or not a mesh")
+        # An STL file repeats each corner for every face, in single precision.
+        corners = mesh.triangles.reshape(-1, 3)
+        cells = np.round((corners - corners.min(axis=0)) / np.ptp(corners, axis=0).max() * 1e6).astype(np.int64)
+        _, first, faces = np.unique(cells @ (1 << 42, 1 << 21, 1), return_index=True, return_inverse=True)
+        faces = faces.reshape(-1, 3)
+        faces = faces[np.sort(np.unique(np.sort(faces), axis=0, return_index=True)[1])]
+        return {"vertices": corners[first], "faces": faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]}
