@@ -10,18 +10,18 @@ from matplotlib import colormaps
 from matplotlib.colors import Normalize, to_hex
 from matplotlib.image import imsave
 
-from ..geometry import Wall
 from ..report.page import data_uri
 from ..report.style import time_step
 from ..wording import format_time
 from .figures import limits, supported
+from .sections import Drawn, pieces
 
 MOST_FRAMES = 100
 MASKED = "#b4b4b4"
 MOST_PIXELS = 480  # along the longer side
 
 
-def animation(fields: xr.Dataset, walls: Sequence[Wall]) -> dict[str, Any]:
+def animation(fields: xr.Dataset, walls: Sequence[Drawn]) -> dict[str, Any]:
     """Outlines are in units of the image's width, from its top left corner."""
     low, high = (np.array([float(fields[axis][end]) for axis in "xy"]) for end in (0, -1))
     size = high - low
@@ -30,9 +30,10 @@ def animation(fields: xr.Dataset, walls: Sequence[Wall]) -> dict[str, Any]:
     x, y = (np.linspace(low[axis], high[axis], int(pixels[axis])) for axis in (0, 1))
     # Consecutive frames: thinning a long record would alias its motion.
     start = max((fields.sizes["t"] - MOST_FRAMES) // 2, 0)
-    shown = fields[["u", "v", "p", "vorticity", "supported"]].isel(t=slice(start, start + MOST_FRAMES))
+    components = "uvw" if "z" in fields.coords else "uv"
+    shown = fields[[*components, "p", "vorticity", "supported"]].isel(t=slice(start, start + MOST_FRAMES))
     shown = shown.load().sel(x=x, y=y[::-1], method="nearest")
-    speed = np.hypot(supported(shown, "u"), supported(shown, "v"))
+    speed = np.sqrt(sum(supported(shown, name) ** 2 for name in components))
     panels = [
         _panel("Speed", speed, "viridis", (0.0, limits(speed)[1])),
         _panel("Vorticity", supported(shown, "vorticity"), "RdBu_r"),
@@ -41,7 +42,7 @@ def animation(fields: xr.Dataset, walls: Sequence[Wall]) -> dict[str, Any]:
 
     def path(t: float) -> str:
         # An open wall is drawn there and back, which encloses nothing.
-        lines = [(wall.silhouette(t), wall.closed) for wall in walls]
+        lines = [(line, wall.closed) for wall in walls for line in pieces(wall.silhouette(t))]
         corners = (line if closed else np.vstack([line, line[::-1]]) for line, closed in lines)
         scaled = ((places - (low[0], high[1])) * (1, -1) / size[0] for places in corners)
         return "".join("M" + " ".join(f"{a:.4f},{b:.4f}" for a, b in places) + "Z" for places in scaled)

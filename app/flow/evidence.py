@@ -49,8 +49,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
         "residual": residual.mean(),
         "unsteadiness": unsteadiness.mean(),
         "viscous_share": viscous_share.mean(),
-        "vorticity_change": norm(curl(change)).sum()
-        / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
+        "vorticity_change": norm(curl(change)).sum() / (np.linalg.norm(change, axis=(1, 2)).sum() or 1),
         "pressure_rms": float(np.std(fields["p"])),
         "cp_range": (np.percentile(fields["p"], [0.1, 99.9]) / flow.dynamic_pressure).tolist(),
         "turbulent": "uu" in equations.fitted,

@@ -1,4 +1,4 @@
-"""The flow and its loads: zones and fields (the zonal paper's Figures 3 and 4), residuals and forces."""
+"""Pictures of a flow: zones and fields (the zonal paper's Figures 3 and 4), residuals, and slices."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,34 +6,37 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from matplotlib import colormaps
-from matplotlib.artist import setp
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from ..arrays import Array
-from ..geometry import Wall, Zones, wall_distance
-from ..geometry.space import lattice, places_of, points_at, times_of
+from ..geometry import Wall, Zones
+from ..geometry.space import lattice, places_of, times_of
 from ..report.style import literal, new_figure, time_step
 from ..wording import format_time
+from .sections import Drawn, cut
 
 DOTS_AREA = 45_000  # square points, shared by all the dots of a panel
-INSTANTS, RASTER = 7, 200
+RASTER = 200
 LEAST_SUPPORT = 0.15  # of the area; a few profiles support less
-UNITS = dict.fromkeys("xys", "m") | dict.fromkeys("uv", "m/s") | dict.fromkeys(("uu", "vv", "uv"), "m²/s²")
-UNITS |= {"t": "s", "p": "Pa", "vorticity": "1/s"}
+UNITS = (
+    dict.fromkeys("xyzs", "m")
+    | dict.fromkeys(("u", "v", "w", "speed"), "m/s")
+    | dict.fromkeys(("uu", "vv", "uv"), "m²/s²")
+)
+UNITS |= {"t": "s", "p": "Pa", "vorticity": "1/s", "q": "1/s²"}
 
 
 @dataclass(frozen=True)
 class Scene:
-    """What every picture of a flow shares. `reference` says where the pressure is zero."""
+    """What every picture of a flow shares. `reference` says where the pressure is zero.
+
+    Of a volume, the `fields` and the `walls` are a cut at one z.
+    """
 
     fields: xr.Dataset
     extent: Sequence[float]  # left, right, bottom and top
-    walls: Sequence[Wall]
+    walls: Sequence[Drawn]
     si_units: bool
     reference: str
     dynamic_pressure: float
@@ -86,7 +89,7 @@ class Scene:
         if not (walls := [wall for wall in self.walls if not wall.closed]):
             return None
         nodes = lattice(list(self.even_axes.values()))
-        return -wall_distance(walls, points_at(0.0, nodes)).reshape(RASTER, RASTER)
+        return -np.min([wall.signed_distance(0.0, nodes) for wall in walls], axis=0).reshape(RASTER, RASTER)
 
 
 def limits(values: Array, signed: bool = True) -> tuple[float, float]:
@@ -117,7 +120,9 @@ def zones_figure(scene: Scene, points: Mapping[str, Array], zones: Zones) -> Fig
         labels = zones.label(rows)
         for index, name in enumerate(zones.names):
             style = {"markersize": 1.2, "markeredgewidth": 0, "rasterized": True}
-            axes.plot(*places_of(rows[labels == index]).T, "o", label=literal(zones.titles[name]), **style)
+            axes.plot(
+                *places_of(rows[labels == index]).T[:2], "o", label=literal(zones.titles[name]), **style
+            )
         scene.finish(axes, None, f"{term} points", float(np.median(times_of(rows))))
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=6, markerscale=6)
     return figure
@@ -139,8 +144,8 @@ def pressure_figure(scene: Scene) -> Figure:
 
 def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figure:
     """The `source` (truth or data), the model and the error, at one instant."""
-    t, x, y = maps["snapshot_points"].T
-    names = [name for name in ("u", "v", "p", "vorticity", "uv") if name in scene.fields]
+    t, x, y, *z = maps["snapshot_points"].T
+    names = [name for name in ("u", "v", "p", "w" if z else "vorticity", "uv") if name in scene.fields]
     figure, grid = scene.panels(len(names), 3)
     frame = scene.fields.sel(t=t[0], method="nearest")
     step, shown = time_step(scene.fields["t"].to_numpy()), float(frame["t"])
@@ -189,100 +194,32 @@ def residual_figure(scene: Scene, maps: Mapping[str, Array]) -> Figure:
     return figure
 
 
-def forces_figure(scene: Scene, forces: pd.DataFrame, units: Mapping[str, float]) -> Figure:
-    """The histories of the loads as coefficients, which are the loads over their `units`."""
-    titles = {
-        "fx": "$C_d$, along x",
-        "fy": "$C_l$, along y",
-        "moment": "$C_m$",
-        "power": "Power from the fluid, as a coefficient",
-    }
-    figure, t = new_figure(10, 2.3 * ((len(units) + 1) // 2) + 0.3), forces["t"]
-    grid = figure.subplots((len(units) + 1) // 2, 2, sharex=True, squeeze=False)
-    for axes, (name, unit) in zip(grid.flat, units.items(), strict=True):
-        if forces[name].isna().all():
-            axes.plot(
-                t,
-                forces[f"{name}_partial"] / unit,
-                color="black",
-                label=f"partial: on the wall in view, with pressure against {scene.reference}",
+def slices_figure(scene: Scene, volume: xr.Dataset, walls: Sequence[Wall], focus: Array) -> Figure:
+    """The middle frame of a volume, on the three planes through the `focus`."""
+    frame, cuts = volume.isel(t=volume.sizes["t"] // 2), ("z", "y", "x")
+    sides = {axis: float(np.ptp(frame[axis].to_numpy())) for axis in "xyz"}
+    # A plane keeps its proportions, unless it would then be too flat to read.
+    widths = np.clip([sides["x"] / sides["y"], sides["x"] / sides["z"], sides["y"] / sides["z"]], 0.5, 2.5)
+    figure = new_figure(10, 3 * min(7.5 / widths.sum(), 2.6) + 1.5)
+    grid = figure.subplots(3, 3, width_ratios=widths)
+    planes = [frame.sel({axis: focus["xyz".index(axis)]}, method="nearest").load() for axis in cuts]
+    planes = [plane.assign(speed=np.sqrt(sum(plane[name] ** 2 for name in "uvw"))) for plane in planes]
+    for row, (name, colours) in zip(
+        grid, {"speed": "viridis", "p": "RdBu_r", "q": "PuOr_r"}.items(), strict=True
+    ):
+        images = [supported(plane, name) for plane in planes]
+        low, high = limits(np.concatenate([image.ravel() for image in images]), signed=name != "speed")
+        for axes, axis, plane, image, width in zip(row, cuts, planes, images, widths, strict=True):
+            across, up = "xyz".replace(axis, "")
+            mesh = axes.pcolormesh(
+                plane[across], plane[up], image, cmap=colours, vmin=low, vmax=high, rasterized=True
             )
-        else:
-            axes.plot(t, forces[name] / unit, color="black", label="total")
-            for part, colour in (("pressure", "C1"), ("shear", "C2")):
-                axes.plot(t, forces[f"{name}_{part}"] / unit, color=colour, linewidth=0.8, label=part)
-            if (check := f"{name}_control_volume") in forces:
-                axes.plot(t, forces[check] / unit, linestyle="--", color="C0", label="control volume")
-        if (spread := f"{name}_spread") in forces:
-            band = ((forces[name] + side * 2 * forces[spread]) / unit for side in (-1, 1))
-            axes.fill_between(t, *band, color="0.8", label="two spreads over seeds")
-        axes.set(title=titles[name], xlabel=scene.label("t") if axes in grid[-1] else "")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
-    return figure
-
-
-def surface_figure(scene: Scene, surface: pd.DataFrame, taps: pd.DataFrame | None) -> Figure:
-    """The pressure along each wall, with the taps that lie nearest to that wall if the flow is steady."""
-    walls, steady = surface.groupby("body"), surface["t"].nunique() == 1
-    figure = new_figure(8 if steady else 10, 3.2 * len(walls))
-    grid = figure.subplots(len(walls), 1 if steady else 2, squeeze=False)
-    bodies = sum(wall.closed for wall in scene.walls)
-    for (number, rows), (lines, *chart) in zip(walls, grid, strict=True):
-        axis = "x" if np.ptp(rows["x"]) > np.ptp(rows["y"]) / 2 else "y"
-        times, wall = np.unique(rows["t"]), scene.walls[number - 1]
-        shades = ScalarMappable(Normalize(times[0], times[-1]), colormaps["viridis"])
-        for t in times[np.unique(np.linspace(0, len(times) - 1, INSTANTS + 1).astype(int))]:
-            _draw_sides(lines, rows[rows["t"] == t], axis, wall.closed, None if steady else shades.to_rgba(t))
-        if steady and taps is not None:
-            points = taps[["t", "x", "y"]].to_numpy()
-            own = taps[np.abs(wall_distance([wall], points)) < 0.02 * wall.length]
-            lines.plot(own[axis], own["cp_tap"], "ko", markersize=3.5, fillstyle="none", label="taps")
-        title = f"Body {number}" if wall.closed else f"Wall {number - bodies}"
-        lines.set(xlabel=scene.label(axis), ylabel=scene.cp_label, title=title)
-        handles, labels = lines.get_legend_handles_labels()
-        if len(entries := dict(zip(labels, handles, strict=True))) > 1:
-            legend = lines.legend(entries.values(), entries.keys())
-            if not steady:  # the colours stand for times
-                setp(legend.get_lines(), color="black")
-        if not steady:
-            figure.colorbar(shades, ax=lines, label=scene.label("t"))
-            cp = rows.pivot_table(index="t", columns="s", values="cp")
-            low, high = limits(cp.to_numpy())
-            image = chart[0].pcolormesh(
-                cp.columns, times, cp, cmap="RdBu_r", vmin=low, vmax=high, rasterized=True
+            axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), ylabel=scene.label(up), box_aspect=1 / width)
+            axes.set(
+                title=f"{axis} = {float(plane[axis]):.3g}" * (name == "speed"),
+                xlabel=scene.label(across) * (name == "q"),
             )
-            chart[0].set(
-                xlabel=f"{scene.label('s')}, along the wall", ylabel=scene.label("t"), title="Over time"
-            )
-            figure.colorbar(image, ax=chart[0], label="$C_p$")
-    return figure
-
-
-def _draw_sides(axes: Any, rows: pd.DataFrame, axis: str, closed: bool, colour: Any) -> None:
-    """An outline runs counter-clockwise, so its direction along the axis tells its two sides apart."""
-    onward = np.gradient(rows[axis]) > 0 if closed and len(rows) > 1 else np.zeros(len(rows), bool)
-    # Both sides take in the panel at which they meet, and neither crosses a part that is out of view.
-    steps = np.hypot(np.diff(rows["x"]), np.diff(rows["y"]))
-    breaks = np.flatnonzero(np.diff(rows["s"]) > 1.5 * np.minimum(steps, 0.05 * np.ptp(rows["s"]))) + 1
-    names = ("upper side", "lower side") if axis == "x" else ("left side", "right side")
-    for index, (side, style) in enumerate(((~onward, "-"), (onward, "--"))):
-        if side.any():
-            cp = np.insert(np.where(side | np.roll(side, 1), rows["cp"], np.nan), breaks, np.nan)
-            along = np.insert(rows[axis].to_numpy(), breaks, np.nan)
-            axes.plot(
-                along,
-                cp,
-                style,
-                color=colour or f"C{1 - index}",
-                linewidth=1.2,
-                label=names[index] if closed else "reconstruction",
-            )
-
-
-def taps_figure(scene: Scene, taps: pd.DataFrame) -> Figure:
-    figure = new_figure(4.6, 4.2)
-    axes = figure.subplots()
-    axes.axline((taps["cp_tap"].mean(),) * 2, slope=1, color="0.7", linewidth=0.8)
-    axes.plot(taps["cp_tap"], taps["cp"], "o", markersize=3, color="C1", rasterized=len(taps) > 2000)
-    axes.set(xlabel="$C_p$ of the taps", ylabel=f"{scene.cp_label}, reconstructed")
+            for wall in cut(walls, "xyz".index(axis), float(plane[axis])):
+                (axes.fill if wall.closed else axes.plot)(*wall.silhouette(float(frame["t"])).T, color="0.25")
+        figure.colorbar(mesh, ax=list(row), label=scene.label(name).replace("q", "Q-criterion"), shrink=0.85)
     return figure

@@ -12,7 +12,7 @@ from ..geometry.motions import common_period
 from ..geometry.region import Region
 from ..geometry.space import norm, places_of
 from ..geometry.walls import rms_speed
-from ..physics.equations import Equations
+from ..physics.equations import Equations, curl
 from ..samplers.domain import Domain
 from .scales import correlation_lengths
 from .settings import FlowSettings
@@ -81,6 +81,22 @@ class Flow:
     def view(self) -> Region:
         """Where the flow is known: the measured area, with its mirror image in an axis of symmetry."""
         return self.region.including(self.equations.images)
+
+    @cached_property
+    def focus(self) -> Array:
+        """The place through which a volume is cut for drawing: the first body, or else the most vorticity."""
+        data = self.observations
+        if self.settings.bodies:
+            return (
+                self.walls[0]
+                .extremes(self.frame_times)
+                .mean(axis=(0, 1))
+                .clip(self.region.low, self.region.high)
+            )
+        some = data.select(data.sampling.around(data.times[len(data.times) // 2], 20_000))
+        if len(self.space.axes) == 2:
+            return some.places.mean(axis=0)
+        return np.average(some.places, 0, np.nan_to_num(norm(curl(some.sampling.gradients())) ** 2) + 1e-300)
 
     @cached_property
     def domain(self) -> Domain:

@@ -12,7 +12,6 @@ from ..arrays import Array
 from ..diagnostics.metrics import Forces
 from ..geometry import Wall, wall_distance
 from ..geometry.space import places_of, points_at
-from ..geometry.walls import quarter_turn
 from ..physics.equations import LOADS
 from ..physics.loads import (
     Sample,
@@ -26,6 +25,7 @@ from ..training.task import Results
 from .boundary_layer import BoundaryLayer
 from .flow import Flow
 from .propulsion import Propulsion
+from .surfaces import surface_table
 
 COEFFICIENTS = {"cd": "fx", "cl": "fy", "cz": "fz", "cm_x": "moment_x", "cm_y": "moment_y", "cm": "moment"}
 WIDEST_BLIND_ZONE = 0.1  # body lengths
@@ -60,9 +60,16 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     counted = [own for own in walls if np.isfinite(own.loads["fx"]).any()]
     summed = counted or walls[:1]
     total = combined_loads([own.loads for own in summed], [own.stresses.wall for own in summed], times)
-    columns = {"t": times, **{name: total[name] for name in _forces(flow)}, **_coefficients(flow, total), **total}
+    columns = {
+        "t": times,
+        **{name: total[name] for name in _forces(flow)},
+        **_coefficients(flow, total),
+        **total,
+    }
     pressures = _coefficients(flow, total, "_pressure").items()
-    columns |= {f"{name}_pressure": values for name, values in pressures if COEFFICIENTS[name] in _forces(flow)}
+    columns |= {
+        f"{name}_pressure": values for name, values in pressures if COEFFICIENTS[name] in _forces(flow)
+    }
     if partly := [own for own in walls if own.never_whole and own.seen.any()]:
         parts = combined_loads([own.partial for own in partly], [own.stresses.wall for own in partly], times)
         columns |= {
@@ -81,10 +88,15 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
         for name in _forces(flow):
             totals = [total[name], *(sum(loads[name] for loads in member) for member in members)]
             columns[f"{name}_spread"] = np.std(np.array(totals), axis=0, ddof=1)
-    surface = pd.concat(_surface_table(own, flow, number) for number, own in enumerate(walls, start=1))
+    surface = pd.concat(
+        surface_table(flow, own.stresses, number, own.seen, own.supported)
+        for number, own in enumerate(walls, start=1)
+    )
     results = Results(tables={"forces": (forces := pd.DataFrame(columns)), "surface": surface})
     results.metrics["forces"] = summary = _summary(forces, walls, counted, flow)
-    if swimmers := {n: own.stresses for n, own in enumerate(walls, 1) if own.stresses.wall.moves and not own.never_whole}:
+    if swimmers := {
+        n: own.stresses for n, own in enumerate(walls, 1) if own.stresses.wall.moves and not own.never_whole
+    }:
         strokes = Propulsion(flow, samples[0], swimmers, forces["fx"].notna().to_numpy())
         results.tables |= {"forces": forces.assign(**strokes.totals()), "along-body": strokes.along_bodies()}
         summary["propulsion"] = strokes.summary(partial(mean_of, flow, times), summary["mean"])
@@ -163,29 +175,6 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     return WallLoads(
         known, _net(flow, in_view), stresses, seen, supported, layer, _net(flow, hidden), _net(flow, friction)
     )
-
-
-def _surface_table(own: WallLoads, flow: Flow, number: int) -> pd.DataFrame:
-    """The rows are the panels in view, at each frame. In a plane, shear is positive in the direction of s."""
-    stresses, (places, normals, areas, _) = own.stresses, own.stresses.surface
-
-    def by_axis(prefix: str, vectors: Array) -> dict[str, Array]:
-        return {prefix + axis: vectors[..., index] for index, axis in enumerate(flow.space.axes)}
-
-    values = {"p": stresses.pressure, "cp": stresses.pressure / flow.dynamic_pressure}
-    if stresses.wall.dimensions == 2:
-        onward = np.sign(np.sum(np.diff(places[0], axis=0) * quarter_turn(normals[0, 1:])))
-        where = {"s": stresses.arcs} | by_axis("", places)
-        values["shear"] = onward * np.sum(stresses.shear * quarter_turn(normals), axis=-1)
-    else:
-        where = by_axis("", places)
-        values |= by_axis("shear_", stresses.shear) | by_axis("normal_", normals) | {"area": areas}
-    columns = {"t": stresses.times[:, None] + 0 * areas, "body": np.full(areas.shape, number)} | where
-    columns |= {name: column.astype(np.float32) for name, column in values.items()}
-    columns["supported"] = own.supported.astype(int)
-    rows = own.seen & flow.region.contains(places, 2 * flow.observations.spacing)
-    rows &= np.isin(stresses.times, flow.frame_times)[:, None]
-    return pd.DataFrame({name: column[rows] for name, column in columns.items()})
 
 
 def mean_of(flow: Flow, times: Array, values: Any) -> float:

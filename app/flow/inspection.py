@@ -96,7 +96,7 @@ class Inspection(dict[str, Any]):
             low, high = self[f"{name}_range"]
             return f"{name} {low + 0:.4g} to {high + 0:.4g}{unit}"
 
-        frames = f"{self['frames']:,}"
+        frames, space = f"{self['frames']:,}", self._assessment.observations.space
         if self["snapshots"]:
             frames += f", averaged from {self['snapshots']:,} snapshots"
         if self["frame_interval"]:
@@ -114,8 +114,10 @@ class Inspection(dict[str, Any]):
             "Frames": frames,
             "Vectors": f"{self['vectors']:,} read, {self['valid']:,} valid",
             "Rejected": ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count) or "none",
-            "Extent": f"{span('x', metre)}, {span('y', metre)}, spacing {self['spacing']:.3g}{metre}",
-            "Velocity": f"{span('u', speed)}, {span('v', speed)}",
+            "Extent": ", ".join(
+                [*(span(axis, metre) for axis in space.axes), f"spacing {self['spacing']:.3g}{metre}"]
+            ),
+            "Velocity": ", ".join(span(name, speed) for name in space.components),
             "Speed": f"typically {self['speed']:.4g}{speed}, at most {self['max_speed']:.4g}{speed}",
         }
         if self["reynolds"] is not None:

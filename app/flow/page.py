@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..diagnostics.metrics import Accuracy, Figures, Metrics
-from ..diagnostics.verdict import worst
+from ..diagnostics.verdict import number, worst
 from ..geometry import Zones
-from ..physics.loads import LOADS
 from ..report.page import Page
 from ..report.tables import Table, formatted, points_table, zonal_table
 from ..training.task import Store
-from . import figures
+from . import figures, load_figures
 from .animation import animation
 from .forces import COEFFICIENTS
 from .reference import KINDS, TITLES
+from .sections import cut
 from .settings import FlowSettings
 
 
@@ -26,7 +26,9 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
     if "accuracy" in metrics:
         tables["accuracy"] = _accuracy_table(metrics["accuracy"])
     if _has_loads(metrics):
-        tables["loads"] = loads_table(metrics)
+        tables["loads"] = loads_table(metrics, settings)
+        if "gross_thrust" in metrics["forces"]["propulsion"] and not case:
+            tables["strokes"] = _strokes_table(metrics["forces"]["propulsion"], settings)
     if held_out := metrics["evidence"].get("held_out"):
         tables["held_out"] = _held_out_table(held_out)
 
@@ -36,7 +38,9 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
     ]
     summary += [f"The pressure has {metrics['pressure_reference']}.", ""]
     summary += [
-        tables[name] for name in ("loads", "accuracy") if name in tables and not (case and name == "accuracy")
+        tables[name]
+        for name in ("loads", "strokes", "accuracy")
+        if name in tables and not (case and name == "accuracy")
     ]
     if case:
         paper = {2: points_table(metrics), 3: tables.get("accuracy"), 4: zonal_table(metrics["zonal"])}
@@ -44,7 +48,9 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
 
     def content() -> dict[str, Any]:
         with store.open_fields() as fields:
-            return {"movie": animation(fields, settings.walls)}
+            scene = _scene(fields, settings, store)
+            level = float(scene.fields["z"]) if "z" in fields.coords else None
+            return {"movie": animation(scene.fields, scene.walls), "level": level}
 
     title = f"Plunging foil, case {case}" if case else "Reconstruction"
     return Page(title, answers, _figures(settings, zones, store), tables, summary, content)
@@ -54,29 +60,43 @@ def _reference(metrics: Metrics) -> str:
     return TITLES[KINDS[metrics["pressure_reference"]]]
 
 
+def _scene(fields: Any, settings: FlowSettings, store: Store) -> figures.Scene:
+    metrics, maps, walls = store.read_metrics(), store.arrays("maps"), settings.walls
+    if "z" in fields.coords:
+        fields = fields.sel(z=maps["focus"][2], method="nearest")
+    drawn = cut(walls, 2, float(fields["z"])) if "z" in fields.coords else walls
+    units, reference = metrics["data"]["si_units"], _reference(metrics)
+    return figures.Scene(fields, maps["extent"].tolist(), drawn, units, reference, settings.dynamic_pressure)
+
+
 def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tuple[str, Figure]]:
     metrics, maps = store.read_metrics(), store.arrays("maps")
     taps = store.table("taps") if "taps" in metrics else None
-    units, reference = metrics["data"]["si_units"], _reference(metrics)
     with store.open_fields() as fields:
-        scene = figures.Scene(
-            fields, maps["extent"].tolist(), settings.walls, units, reference, settings.dynamic_pressure
-        )
-        if fields.sizes["t"] == 1:
+        scene, is_volume = _scene(fields, settings, store), "z" in fields.coords
+        if is_volume:
+            yield "slices", figures.slices_figure(scene, fields, settings.walls, maps["focus"])
+        elif fields.sizes["t"] == 1:
             yield "pressure", figures.pressure_figure(scene)
         yield "fields", figures.fields_figure(scene, maps, "truth" if "accuracy" in metrics else "measured")
         yield "residuals", figures.residual_figure(scene, maps)
         yield "zones", figures.zones_figure(scene, store.arrays("drawn"), zones)
     if taps is not None:
-        yield "taps", figures.taps_figure(scene, taps)
-    if settings.walls and len(surface := store.table("surface").dropna(subset="cp")):
-        yield "surface-pressure", figures.surface_figure(scene, surface, taps)
-        if len(forces := store.table("forces")) > 1 and _has_loads(metrics):
-            shown = {
-                name: settings.load_units[name]
-                for name in (("fx", "power") if settings.reference.area else LOADS)
-            }
-            yield "forces", figures.forces_figure(scene, forces, shown)
+        yield "taps", load_figures.taps_figure(scene, taps)
+    if not (settings.walls and len(surface := store.table("surface").dropna(subset="cp"))):
+        return
+    if is_volume:
+        yield "surface-pressure", load_figures.mesh_figure(scene, surface, settings.walls)
+    else:
+        yield "surface-pressure", load_figures.surface_figure(scene, surface, taps)
+    if len(forces := store.table("forces")) > 1 and _has_loads(metrics):
+        units = settings.load_units
+        shown = (
+            units if settings.data.symmetry_axis is None else {name: units[name] for name in ("fx", "power")}
+        )
+        yield "forces", load_figures.forces_figure(scene, forces, shown)
+        if store.has("along-body") and not (settings.run and settings.run.case):
+            yield "strokes", load_figures.strokes_figure(scene, store.table("along-body"), units["fx"])
 
 
 def _has_loads(metrics: Metrics) -> bool:
@@ -89,14 +109,11 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
     if forces and forces["in_view"]:
         mean, part = "" if steady else "mean ", " from pressure alone" if forces["unresolved"] else ""
         answers[f"{mean}drag coefficient{part}"] = _load(metrics, "mean", "cd", 3)
-        if not settings.reference.area:
+        if settings.data.symmetry_axis is None:
             answers[f"{mean}lift coefficient"] = _load(metrics, "mean", "cl", 3)
             if not steady:
                 answers["peak lift coefficient"] = _load(metrics, "peak", "cl", 3)
-        if (propulsion := forces["propulsion"]).get("efficiency"):
-            mark = worst(*(metrics["verdict"]["marks"]["mean"][name] for name in ("fx", "power")))
-            for name in ("thrust_coefficient", "power_coefficient", "efficiency"):
-                answers[name.replace("_", " ")] = _marked(propulsion[name], mark, 3)
+        answers |= _propulsion_answers(metrics, settings)
     if steady and (span := metrics["evidence"].get("cp_range")):
         where = "on the wall" if forces else "in the view"
         answers[f"Cp {where}, against {_reference(metrics)}"] = " to ".join(
@@ -116,6 +133,29 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
     return answers | {label: f"{reynolds:,.0f}" if reynolds >= 10 else f"{reynolds:.2g}"}
 
 
+def _propulsion_answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
+    """A swimmer is judged by Froude's efficiency, and a rigid foil by its net thrust."""
+    propulsion, labels = metrics["forces"]["propulsion"], {}
+    if not all(body.rigid for body in settings.bodies) and propulsion.get("froude_efficiency"):
+        labels = {"stroke_power": "power of the stroke", "froude_efficiency": "Froude efficiency"}
+    elif propulsion.get("efficiency"):
+        labels = {
+            name: name.replace("_", " ") for name in ("thrust_coefficient", "power_coefficient", "efficiency")
+        }
+    marks = [metrics["verdict"]["marks"]["mean"][name] for name in ("fx", "power") if labels]
+    return {label: _marked(propulsion[name], worst(*marks), 3) for name, label in labels.items()}
+
+
+def _strokes_table(propulsion: Figures, settings: FlowSettings) -> Table:
+    causes, unit = ("", "_suction", "_push", "_friction"), settings.load_units["fx"]
+    rows = [
+        [name, *(formatted(number(propulsion[f"gross_{name}{cause}"]) / unit) for cause in causes)]
+        for name in ("thrust", "drag")
+    ]
+    title = f"Mean thrust and drag as coefficients, at a speed of {propulsion['speed']:.3g} through the fluid"
+    return Table(title, ["", "whole", "suction", "push", "friction"], rows)
+
+
 def _marked(value: float | None, mark: str, digits: int) -> str:
     """A number that is in doubt has fewer digits, and says so."""
     return formatted(value, f".{digits}g") if mark == "good" or value is None else f"{value:.2g} ({mark})"
@@ -126,7 +166,7 @@ def _load(metrics: Metrics, statistic: str, name: str, digits: int = 4) -> str:
     return _marked(metrics["forces"]["mean" if statistic == "mean" else "peak"][name], mark, digits)
 
 
-def loads_table(metrics: Metrics) -> Table:
+def loads_table(metrics: Metrics, settings: FlowSettings) -> Table:
     forces, reference = metrics["forces"], metrics["reference"]
     names, periods, rows = list(forces["mean"]), forces["periods"], []
     labels = {"mean": {0: "mean", 1: "mean over a period"}.get(periods, f"mean over {periods} periods")}
@@ -143,7 +183,8 @@ def loads_table(metrics: Metrics) -> Table:
         for label, own in others.items()
         if own.get("fx") is not None
     ]
-    title = "Loads on the whole ring" if "area" in reference else "Loads per unit span"
+    title = "Loads" if "area" in reference else "Loads per unit span"
+    title += "" if settings.data.symmetry_axis is None else " on the whole ring"
     title += ", from pressure alone" if forces["unresolved"] else ""
     title += f"; coefficients with speed {reference['velocity']:.4g} and "
     title += f"area {reference['area']:.4g}" if "area" in reference else f"length {reference['length']:.4g}"

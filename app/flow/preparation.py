@@ -65,7 +65,9 @@ def _frontal_area(settings: FlowSettings, times: Array, length: float, stream: A
     """The area that the first body shows to the stream. A planar flow has none: its loads are per span."""
     bodies, axis = settings.bodies, settings.data.symmetry_axis
     if axis is not None:
-        return float(np.pi * (np.abs(bodies[0].extremes(times)[..., 1] - axis).max() if bodies else length / 2) ** 2)
+        return float(
+            np.pi * (np.abs(bodies[0].extremes(times)[..., 1] - axis).max() if bodies else length / 2) ** 2
+        )
     if len(stream) == 2 or not bodies:
         return None if len(stream) == 2 else length**2
     vertices, faces = bodies[0].mesh(times[0])

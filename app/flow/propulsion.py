@@ -33,7 +33,10 @@ class Propulsion:
         self.parts = {number: self._panel_parts(stresses) for number, stresses in bodies.items()}
 
     def _panel_parts(self, stresses: Stresses) -> dict[str, Array]:
-        (_, normals, lengths, velocities), excess = stresses.surface, stresses.pressure - self.ambient[:, None]
+        (_, normals, lengths, velocities), excess = (
+            stresses.surface,
+            stresses.pressure - self.ambient[:, None],
+        )
         areas = (lengths * stresses.spans * self.known[:, None])[..., None]
         causes = {
             "suction": -np.minimum(excess, 0)[..., None] * normals * areas,
@@ -51,14 +54,14 @@ class Propulsion:
             "lateral": lambda force: force @ side,
         }.items():
             own = {f"{name}_{cause}": part(force) for cause, force in causes.items()}
-            parts |= {name: sum(own.values())} | own
+            parts |= {name: np.sum(list(own.values()), axis=0)} | own
         # The work is that of the stroke: of the wall's motion relative to the body's mean advance.
         stroke = velocities - _mean_velocity(stresses)
         return parts | {"stroke_power": -np.sum(sum(causes.values()) * stroke, axis=-1)}
 
     def totals(self) -> dict[str, Array]:
         names = next(iter(self.parts.values()))
-        sums = {name: sum(own[name].sum(axis=1) for own in self.parts.values()) for name in names}
+        sums = {name: np.hstack([own[name] for own in self.parts.values()]).sum(axis=1) for name in names}
         return sums | {"ambient_pressure": self.ambient}
 
     def along_bodies(self) -> pd.DataFrame:
@@ -73,7 +76,9 @@ class Propulsion:
                 "body": number,
                 "position": np.tile((np.arange(SEGMENTS) + 0.5) / SEGMENTS, len(self.times)),
             }
-            loads = {name: (part @ members).ravel().astype(np.float32) for name, part in self.parts[number].items()}
+            loads = {
+                name: (part @ members).ravel().astype(np.float32) for name, part in self.parts[number].items()
+            }
             tables.append(pd.DataFrame(columns | loads))
         return pd.concat(tables)
 
@@ -83,9 +88,14 @@ class Propulsion:
         The net thrust of a body that swims steadily is zero, so the efficiency  (T - D) U / P  tells nothing
         of it. That one is given for bodies that move periodically in a stream, such as a foil on a rig.
         """
-        parts, units = {name: mean(values) for name, values in self.totals().items()}, self.flow.settings.load_units
+        parts, units = (
+            {name: mean(values) for name, values in self.totals().items()},
+            self.flow.settings.load_units,
+        )
         useful, spent = parts["thrust"] * self.speed, parts["stroke_power"]
-        summary = {f"gross_{name}": part for name, part in parts.items() if name.startswith(("thrust", "drag"))}
+        summary = {
+            f"gross_{name}": part for name, part in parts.items() if name.startswith(("thrust", "drag"))
+        }
         summary |= {"speed": self.speed, "stroke_power": spent}
         summary["froude_efficiency"] = useful / (useful + spent) if useful > 0 and spent > 0 else np.nan
         if not (self.flow.period and self.flow.observations.stream.any()):
@@ -96,7 +106,9 @@ class Propulsion:
             "power": power,
             "thrust_coefficient": thrust / units["fx"],
             "power_coefficient": power / units["power"],
-            "efficiency": thrust * self.flow.settings.reference_scales[1] / power if min(thrust, power) > 0 else np.nan,
+            "efficiency": thrust * self.flow.settings.reference_scales[1] / power
+            if min(thrust, power) > 0
+            else np.nan,
         }
 
 
@@ -118,7 +130,9 @@ def _course(flow: Flow, stresses: Stresses) -> tuple[float, Array]:
     if (speed := float(norm(advance))) > HOVERING * stresses.wall.peak_speed:
         return speed, advance / speed
     loads = stresses.loads()
-    force = np.array([loads[f"f{axis}"].mean() * (f"f{axis}" in flow.equations.loads) for axis in flow.space.axes])
+    force = np.array(
+        [loads[f"f{axis}"].mean() * (f"f{axis}" in flow.equations.loads) for axis in flow.space.axes]
+    )
     return 0.0, force / norm(force) if force.any() else -np.eye(len(force))[0]
 
 

@@ -1,6 +1,7 @@
 """A flow's last stage: fields, loads, evidence and scores, from the stored model."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..data import Observations
 from ..diagnostics.accuracy import snapshot_errors
 from ..diagnostics.metrics import Accuracy
 from ..geometry import inside_any
-from ..geometry.space import lattice, points_at, times_of
+from ..geometry.space import points_at, times_of
 from ..physics.equations import curl, q_criterion
 from ..physics.loads import Sample
 from ..training.task import FieldSeries, Results
@@ -21,24 +22,32 @@ from .flow import Flow
 from .forces import force_results
 from .points import measured_vorticity
 from .reference import KINDS, compare_taps
+from .surfaces import surface_mesh
 
-SCATTERED_NODES = (10_000, 100_000)  # the fewest and the most of the grid that scattered data is put on
+# The fewest and the most nodes of the grid that scattered data is put on, by the number of dimensions.
+SCATTERED_NODES = {2: (10_000, 100_000), 3: (60_000, 500_000)}
+BLOCK = 1 << 16  # nodes whose derivatives are held at once
+SLAB_SHARE, SLAB_POINTS = 0.05, 800
 DRAWN_POINTS, COMPARED_POINTS = 40_000, 20_000
 # CF's standard names for velocity and pressure each name a medium, air or sea water, so none applies.
 ATTRIBUTES: dict[str, dict[str, Any]] = {
     "t": {"long_name": "time", "standard_name": "time", "axis": "T", "units": "s"},
     "x": {"long_name": "x coordinate", "axis": "X", "units": "m"},
     "y": {"long_name": "y coordinate", "axis": "Y", "units": "m"},
+    "z": {"long_name": "z coordinate", "axis": "Z", "units": "m"},
     "u": {"long_name": "velocity along x", "units": "m s-1"},
     "v": {"long_name": "velocity along y", "units": "m s-1"},
     "p": {"long_name": "pressure", "units": "Pa"},
     "cp": {"long_name": "pressure coefficient"},
-    "w": {"long_name": "swirl velocity", "units": "m s-1"},
+    "w": {"long_name": "velocity along z, or swirl about an axis of symmetry", "units": "m s-1"},
     **{
         name: {"long_name": f"covariance of {name[0]} and {name[1]}", "units": "m2 s-2"}
-        for name in ("uu", "vv", "uv", "ww")
+        for name in ("uu", "vv", "ww", "uv", "uw", "vw")
     },
     "vorticity": {"long_name": "vorticity, dv/dx - du/dy", "units": "s-1"},
+    "vorticity_x": {"long_name": "vorticity, dw/dy - dv/dz", "units": "s-1"},
+    "vorticity_y": {"long_name": "vorticity, du/dz - dw/dx", "units": "s-1"},
+    "q": {"long_name": "Q-criterion: half the squared rotation less the squared strain", "units": "s-2"},
     "p_spread": {"long_name": "standard deviation of the pressure over seeds", "units": "Pa"},
     "supported": {
         "long_name": "whether the point lies in the fluid and near measured vectors",
@@ -81,6 +90,10 @@ def flow_results(
         metrics["accuracy"] = _accuracy(samples, truth)
     results.arrays["maps"] = maps | _snapshot(flow, samples[0], flow.observations if truth is None else truth)
     results.fields = field_series(flow, samples, reference)
+    if len(surface) and len(flow.space.axes) == 3:
+        results.fields = results.fields._replace(
+            surfaces=map(partial(surface_mesh, flow.walls, surface), flow.frame_times)
+        )
     return results
 
 
@@ -99,15 +112,24 @@ def _accuracy(samples: Sequence[Sample], truth: Observations) -> Accuracy:
 
 def _snapshot(flow: Flow, sample: Sample, known: Observations) -> dict[str, Array]:
     """The middle frame of the truth or of the data beside the model's values there, for drawing."""
-    frame = known.frame(len(known.times) // 2).sample(DRAWN_POINTS)
-    predicted, snapshot = sample(frame.points), {"snapshot_points": frame.points}
+    frame = known.frame(len(known.times) // 2)
+    frame = frame.select(near_section(flow, frame.points)).sample(DRAWN_POINTS)
+    predicted, snapshot = sample(frame.points), {"snapshot_points": frame.points, "focus": flow.focus}
     for name in set(frame.names) & set(predicted):
         snapshot |= {f"reference_{name}": frame[name], f"predicted_{name}": predicted[name]}
-    if not flow.observations.sampling.pooled:
+    if not flow.observations.sampling.pooled and len(flow.space.axes) == 2:
         vectors = flow.observations.select(flow.observations.sampling.around(frame.times[0], 0))
         measured = np.column_stack([vectors.places, measured_vorticity(vectors)])
         snapshot["measured_vorticity"] = measured[:: 1 + len(vectors) // DRAWN_POINTS]
     return snapshot
+
+
+def near_section(flow: Flow, points: Array) -> Array:
+    """Marks the points that are drawn over x and y: all of a plane's, or a slab of a volume's."""
+    if len(flow.space.axes) == 2:
+        return np.ones(len(points), bool)
+    depths = np.abs(points[:, -1] - flow.focus[-1])
+    return depths <= np.quantile(depths, min(max(SLAB_SHARE, SLAB_POINTS / len(depths)), 1))
 
 
 def masked_fields(flow: Flow, points: Array, fields: dict[str, Array]) -> dict[str, Array]:
@@ -121,21 +143,35 @@ def field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> Field
     """The fields on the data's own grid, or for scattered data on an even one of about its resolution."""
     data, region = flow.observations, flow.region
     if grid := data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)])):
-        axes = [grid.x, grid.y]
+        axes = grid.axes
     else:
-        area = np.prod(region.high - region.low)
-        axes = region.axes(np.sqrt(area / np.clip(area / data.spacing**2, *SCATTERED_NODES)))
+        box, count = np.prod(region.high - region.low), len(flow.space.axes)
+        axes = region.axes((box / np.clip(box / data.spacing**count, *SCATTERED_NODES[count])) ** (1 / count))
+    shape = [len(lines) for lines in reversed(axes)]
 
-    def frame(t: float) -> dict[str, Array]:
-        points = points_at(t, lattice(axes))
+    def block(t: float, nodes: Array) -> dict[str, Array]:
+        indices = np.unravel_index(nodes, shape)[::-1]
+        points = points_at(t, np.column_stack([lines[own] for lines, own in zip(axes, indices, strict=True)]))
         own, *others = (sample(points) for sample in samples)
-        fields = {name: own[name] for name in flow.equations.fields}
-        fields["vorticity"] = vorticity(flow.equations.velocity_gradient(own))
+        fields, gradient = (
+            {name: own[name] for name in flow.equations.fields},
+            flow.equations.velocity_gradient(own),
+        )
+        fields |= dict(zip(("vorticity", "vorticity_y", "vorticity_x"), curl(gradient).T[::-1], strict=False))
+        if len(axes) == 3:
+            fields["q"] = q_criterion(gradient)
         if not flow.space.clock:
             fields["cp"] = own["p"] / flow.dynamic_pressure
         if others:
             fields["p_spread"] = np.std([each["p"] for each in (own, *others)], axis=0, ddof=1)
         return masked_fields(flow, points, fields)
+
+    def frame(t: float) -> dict[str, Array]:
+        count, fields = int(np.prod(shape)), dict[str, Array]()
+        for start in range(0, count, BLOCK):
+            for name, values in block(t, np.arange(start, min(start + BLOCK, count))).items():
+                fields.setdefault(name, np.empty(count, values.dtype))[start : start + BLOCK] = values
+        return fields
 
     attributes = {name: dict(stated) for name, stated in ATTRIBUTES.items()}
     for stated in attributes.values():

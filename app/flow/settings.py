@@ -16,7 +16,14 @@ from ..geometry import Wall, Zone, Zones
 from ..geometry.bodies import AnyBody, Body
 from ..geometry.open_wall import StatedWall
 from ..geometry.stating import WallTable
-from ..physics.equations import LOADS, Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
+from ..physics.equations import (
+    LOADS,
+    Axisymmetric,
+    AxisymmetricMean,
+    Equations,
+    NavierStokes,
+    ReynoldsAveraged,
+)
 from ..physics.loads import Reference
 from ..schema import Settings
 from ..simulation.plan import Plan, plan_simulation
@@ -142,9 +149,13 @@ class FlowSettings(RunSettings):
         """These wait until the vectors have shown whether they fill a plane or a volume."""
         if self.data.dimensions == 2:
             if self.reference.area and self.data.symmetry_axis is None:
-                raise ValueError("reference.area needs a volume or data.symmetry_axis; planar loads are per span")
+                raise ValueError(
+                    "reference.area needs a volume or data.symmetry_axis; planar loads are per span"
+                )
             if any(wall.dimensions == 3 for wall in self.walls):
-                raise ValueError("the vectors lie in a plane, but a body or a wall is stated in three dimensions")
+                raise ValueError(
+                    "the vectors lie in a plane, but a body or a wall is stated in three dimensions"
+                )
         elif any(getattr(body, "dimensions", 2) == 2 for body in self.body):
             raise ValueError('the vectors fill a volume, so each body must have the shape "sphere" or "mesh"')
         elif self.data.symmetry_axis is not None or self.training.draws == "uniform":

@@ -94,7 +94,9 @@ class FlowTask(Task):
 
     def _near_middle(self, points: Array) -> Array:
         """A frame's share of `points`, from round the middle frame."""
-        times = self.flow.frame_times
+        from .results import near_section
+
+        times, points = self.flow.frame_times, points[near_section(self.flow, points)]
         share = max(len(points) // len(times), DRAWN_POINTS[0])
         nearest = np.argsort(np.abs(times_of(points) - times[len(times) // 2]), kind="stable")[:share]
         return points[np.random.default_rng(0).permutation(nearest)[: DRAWN_POINTS[1]]]

@@ -6,7 +6,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, Field, InstanceOf, PositiveFloat, TypeAdapter, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PositiveFloat,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
 from ..arrays import Array
 from ..errors import InputError
@@ -46,7 +54,9 @@ class Placement(WallTable):
                 raise ValueError(f"give either 'motion' or {', '.join(map(repr, self.moved_by.values()))}")
             for name in self.motion.measured:
                 if name not in self.moved_by and np.ptp(getattr(self.motion, name)):
-                    raise ValueError(f"'motion' changes in {name}, but this shape moves in the plane of x and y")
+                    raise ValueError(
+                        f"'motion' changes in {name}, but this shape moves in the plane of x and y"
+                    )
             for name, offset in zip("xyz", self.centre, strict=False):
                 if offset and name in self.motion.measured:
                     raise ValueError(f"'motion' already places the pivot in {name}; leave that 'centre' at 0")
@@ -196,7 +206,11 @@ class Body(Wall):
     @cached_property
     def frequencies(self) -> list[float]:  # type: ignore[override]
         if (motion := self.table.motion) is None:
-            return [harmonic.frequency for harmonic in self.table.harmonics.values() if harmonic and harmonic.amplitude]
+            return [
+                harmonic.frequency
+                for harmonic in self.table.harmonics.values()
+                if harmonic and harmonic.amplitude
+            ]
         return [frequency for name in motion.measured if (frequency := measured_frequency(motion, name))]
 
     @cached_property
@@ -212,7 +226,10 @@ class Body(Wall):
         """The highest harmonic frequency, or that of a harmonic motion as abrupt as the measured one."""
         if self.table.motion is None or not self.moves:
             return max(self.frequencies, default=0.0)
-        t, reach = np.linspace(first, last, 997), [self.length / 2 if name in ANGLES else 1 for name in self.table.moved_by]
+        t, reach = (
+            np.linspace(first, last, 997),
+            [self.length / 2 if name in ANGLES else 1 for name in self.table.moved_by],
+        )
         speed, acceleration = (np.linalg.norm(self.pose(t, order) * reach) for order in (1, 2))
         return float(acceleration / speed / (2 * np.pi)) if speed else 0.0
 
@@ -314,7 +331,10 @@ AnyBody = Annotated[Wall | Outlines | Mask, stated_as(AnyShape)]
 
 def _rotated(vectors: Array, angles: Array, back: bool = False) -> Array:
     """Turns by roll, then yaw, then the angle about z, as far as `angles` has them; or `back` again."""
-    parts, turns = list(np.moveaxis(vectors, -1, 0)), list(zip(PLANES, np.moveaxis(angles, -1, 0), strict=False))
+    parts, turns = (
+        list(np.moveaxis(vectors, -1, 0)),
+        list(zip(PLANES, np.moveaxis(angles, -1, 0), strict=False)),
+    )
     for (first, second), angle in turns if back else turns[::-1]:
         cos, sin, x, y = np.cos(angle), np.sin(-angle if back else angle), parts[first], parts[second]
         parts[first], parts[second] = cos * x - sin * y, sin * x + cos * y

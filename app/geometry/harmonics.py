@@ -117,7 +117,12 @@ def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harm
 
     def fit(places: Array, targets: Array, weights: Array | float, ridge: Array) -> Array:
         design = np.column_stack([pole_basis(places, poles, cores) * scales, np.ones(len(places))])
-        rows = np.vstack([design * weights, np.diag(np.append(np.repeat(ridge[:1].tolist() + [ridge[1]] * axes, len(poles)), 0))])
+        rows = np.vstack(
+            [
+                design * weights,
+                np.diag(np.append(np.repeat(ridge[:1].tolist() + [ridge[1]] * axes, len(poles)), 0)),
+            ]
+        )
         return np.linalg.lstsq(rows, np.pad(targets * weights, ((0, rows.shape[1]), (0, 0))))[0]
 
     above = [outline.points[::4] + height * outline.normals[::4] for height in HEIGHTS]

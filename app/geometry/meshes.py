@@ -70,7 +70,10 @@ def mended(vertices: Array, faces: Array) -> tuple[Array, Array, list[str]]:
     triangles = vertices[faces] - vertices.mean(axis=0)
     volumes = np.bincount(parts, np.sum(triangles[:, 0] * vector_areas(triangles), axis=1) / 3)
     faces = np.where((volumes[parts] < 0)[:, None], faces[:, ::-1], faces)
-    if np.abs(volumes).sum() < 1e-6 * area**1.5 or norm(vector_areas(vertices[faces]).sum(axis=0)) > 1e-3 * area:
+    if (
+        np.abs(volumes).sum() < 1e-6 * area**1.5
+        or norm(vector_areas(vertices[faces]).sum(axis=0)) > 1e-3 * area
+    ):
         raise ValueError("the mesh encloses no volume; give it a thickness, or declare it as a [[wall]]")
     if turned := int((faces[: len(given)] != given).any(axis=1).sum()):
         notes.append(f"{turned:,} of its {len(given):,} faces were inside out, and were turned")
@@ -150,7 +153,9 @@ def _bisected(features: Array, weights: Array, rows: Array, count: int) -> list[
     rows = rows[np.argsort(own[:, np.ptp(own, axis=0).argmax()], kind="stable")]
     shares = np.cumsum(weights[rows])
     cut = np.searchsorted(shares, shares[-1] * first / count).clip(first, len(rows) - (count - first))
-    return _bisected(features, weights, rows[:cut], first) + _bisected(features, weights, rows[cut:], count - first)
+    return _bisected(features, weights, rows[:cut], first) + _bisected(
+        features, weights, rows[cut:], count - first
+    )
 
 
 def on_a_sphere(count: int) -> Array:
@@ -207,7 +212,9 @@ class Ball(Solid):
 
     def _outline(self, n: int, graded: bool = False) -> Outline:
         normals = on_a_sphere(n)
-        return Outline(self.centre + self.radius * normals, normals, np.full(n, 4 * np.pi * self.radius**2 / n))
+        return Outline(
+            self.centre + self.radius * normals, normals, np.full(n, 4 * np.pi * self.radius**2 / n)
+        )
 
     def signed_distance(self, places: Array) -> Array:
         return norm(places - self.centre) - self.radius

@@ -53,8 +53,12 @@ def _from_corners(vertices: Any) -> Any:
     _, sizes, axes = np.linalg.svd(corners - corners.mean(axis=0))
     polygon = shapely.Polygon(corners @ axes[:2].T) if len(corners) > 2 else None
     if polygon is None or not polygon.is_valid or sizes[2] > 0.01 * sizes[0] or sizes[1] < 1e-6 * sizes[0]:
-        raise ValueError("three or more corners must go round a flat polygon; a curved wall needs a mesh file")
-    flat = shapely.get_coordinates(shapely.constrained_delaunay_triangles(polygon)).reshape(-1, 4, 1, 2)[:, :3]
+        raise ValueError(
+            "three or more corners must go round a flat polygon; a curved wall needs a mesh file"
+        )
+    flat = shapely.get_coordinates(shapely.constrained_delaunay_triangles(polygon)).reshape(-1, 4, 1, 2)[
+        :, :3
+    ]
     return Triangles({"vertices": corners, "faces": norm(flat - corners @ axes[:2].T).argmin(axis=-1)})
 
 
@@ -95,7 +99,9 @@ class FixedWall(Wall):
 
     def signed_distance(self, t: ArrayLike, places: ArrayLike) -> Array:
         places = np.asarray(places, float)
-        return self._distance(places.reshape(-1, self.dimensions)).reshape(places.shape[:-1]) + np.zeros(np.shape(t))
+        return self._distance(places.reshape(-1, self.dimensions)).reshape(places.shape[:-1]) + np.zeros(
+            np.shape(t)
+        )
 
     def contains(self, t: ArrayLike, places: ArrayLike) -> Array:
         return self.signed_distance(t, places) < -TOLERANCE * self.length
@@ -147,7 +153,9 @@ class OpenWall(FixedWall):
             return self._drawn_out(places[:, 2].min(), places[:, 2].max()).facing(places, velocity, spacing)
         heights, arcs = self._whole.nearest(places)
         beside = (arcs > 0) & (arcs < (1 - 1e-9) * self._whole.line.length) & velocity.any(axis=1)
-        fluid = self.table.fluid or ("left" if _flow_on_side(places, velocity, heights * beside) < 0 else "right")
+        fluid = self.table.fluid or (
+            "left" if _flow_on_side(places, velocity, heights * beside) < 0 else "right"
+        )
         heights = -heights if fluid == "left" else heights
         if (wet := beside & (heights >= 0)).sum() < 2:
             return OpenWall(self.table.changed(fluid=fluid))
@@ -169,7 +177,9 @@ class OpenWall(FixedWall):
         faces = np.vstack([rows + np.array([0, 1, count]), rows + np.array([1, count + 1, count])])
         origin = self.table.model_dump(include={"source", "converted_from"})
         fluid: Any = {"left": "back", "right": "front"}.get(self.table.fluid or "")
-        return WallSheet(vertices=Triangles({"vertices": vertices, "faces": faces}), fluid=fluid, **origin).wall()
+        return WallSheet(
+            vertices=Triangles({"vertices": vertices, "faces": faces}), fluid=fluid, **origin
+        ).wall()
 
     def _distance(self, places: Array) -> Array:
         heights, arcs = self._whole.nearest(places)
@@ -242,7 +252,9 @@ def _within(triangles: Array, low: Array, high: Array) -> Array:
     for longest in side * 0.5 ** np.arange(-6, 8):
         triangles = triangles[((triangles.max(axis=1) >= low) & (triangles.min(axis=1) <= high)).all(axis=1)]
         whole = ((triangles >= low) & (triangles <= high)).all(axis=(1, 2))
-        triangles = triangles if whole.all() else np.vstack([triangles[whole], split(triangles[~whole], longest)])
+        triangles = (
+            triangles if whole.all() else np.vstack([triangles[whole], split(triangles[~whole], longest)])
+        )
     return triangles[((triangles.mean(axis=1) >= low) & (triangles.mean(axis=1) <= high)).all(axis=1)]
 
 

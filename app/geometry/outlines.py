@@ -190,14 +190,14 @@ class DeformingBody(Wall):
         """The beat is that of the leading mode of the wall's velocity."""
         if self.table.period:
             return [1 / self.table.period]
-        t = np.linspace(*self._times[[0, -1]], min(4 * len(self._times), 20_000))
+        t = np.linspace(self._times[0], self._times[-1], min(4 * len(self._times), 20_000))
         velocities = self.surface(t, 32).velocities.reshape(len(t), -1)
         leading = np.linalg.svd(velocities - velocities.mean(axis=0), full_matrices=False)[0][:, 0]
         return [frequency] if self.moves and (frequency := frequency_of(leading, np.ptp(t))) else []
 
     @cached_property
     def peak_speed(self) -> float:  # type: ignore[override]
-        t = np.linspace(*self._times[[0, -1]], 4 * len(self._times))
+        t = np.linspace(self._times[0], self._times[-1], 4 * len(self._times))
         peak = float(norm(self.surface(t, 128).velocities).max())
         return peak if peak * np.ptp(t) > 1e-6 * self.length else 0.0
 
@@ -305,7 +305,9 @@ class DeformingBody(Wall):
     @cached_property
     def _reach(self) -> Array:
         """A box in the body's frame that always holds it."""
-        swept = _vectors(self._shape.modes.at(np.linspace(*self._times[[0, -1]], 3 * len(self._times))))
+        swept = _vectors(
+            self._shape.modes.at(np.linspace(self._times[0], self._times[-1], 3 * len(self._times)))
+        )
         return np.array([swept.min(axis=(0, 1)), swept.max(axis=(0, 1))]) + np.outer(
             [-0.02, 0.02], self.length
         )

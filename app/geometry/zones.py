@@ -135,7 +135,9 @@ def wall_zones(wall: Wall, depth: float) -> list[Zone]:
 
     def band(name: str, title: str, width: float) -> Zone:
         if wall.dimensions == 3:
-            return _rectangle(name, title, np.array([places.min(axis=0) - width, places.max(axis=0) + width]), np.eye(3))
+            return _rectangle(
+                name, title, np.array([places.min(axis=0) - width, places.max(axis=0) + width]), np.eye(3)
+            )
         outline = shapely.LineString(places).buffer(width).simplify(width / 20).exterior
         return Zone(name=name, title=title, polygon=shapely.get_coordinates(outline).tolist())
 
@@ -145,7 +147,9 @@ def wall_zones(wall: Wall, depth: float) -> list[Zone]:
 def stream_axes(stream: Array) -> Array:
     """Unit rows along and across the stream. In space they are the nearest axes."""
     if len(stream) == 3:
-        return np.roll(np.eye(3), -np.abs(stream).argmax(), axis=0) * (1 if stream.max() >= -stream.min() else -1)
+        return np.roll(np.eye(3), -np.abs(stream).argmax(), axis=0) * (
+            1 if stream.max() >= -stream.min() else -1
+        )
     along = np.where(np.abs(stream) > AXIS_TOLERANCE * norm(stream), stream, 0.0)
     along = along / norm(along) if along.any() else np.array([1.0, 0.0])
     return np.array([along, [-along[1], along[0]]])
@@ -162,5 +166,9 @@ def _body_box(bodies: Sequence[Wall], t_range: Range, axes: Array, has_stream: b
 
 def _rectangle(name: str, title: str, box: Array, axes: Array) -> Zone:
     if axes.all():
-        return Zone(name=name, title=title, polygon=(box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]] @ axes).tolist())
-    return Zone(name=name, title=title, box=dict(zip("xyz", np.sort(box @ axes, axis=0).T.tolist(), strict=False)))
+        return Zone(
+            name=name, title=title, polygon=(box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]] @ axes).tolist()
+        )
+    return Zone(
+        name=name, title=title, box=dict(zip("xyz", np.sort(box @ axes, axis=0).T.tolist(), strict=False))
+    )

@@ -64,7 +64,10 @@ class Stresses(NamedTuple):
         places, normals, lengths, velocities = self.surface
         areas = lengths * self.spans
         arms, names = places - self.wall.pivot(self.times)[:, None], LOADS[self.wall.dimensions]
-        forces = {"pressure": (-self.pressure * areas)[..., None] * normals, "shear": self.shear * areas[..., None]}
+        forces = {
+            "pressure": (-self.pressure * areas)[..., None] * normals,
+            "shear": self.shear * areas[..., None],
+        }
         parts: dict[str, Array] = {}
         for part, force in forces.items():
             power = np.sum(force * velocities, axis=-1, keepdims=True)
@@ -163,7 +166,9 @@ def control_volume_loads(
         if wall.rigid:
             steps = np.eye(wall.dimensions) * wall.length
             swings = wall.velocity(t, wall.pivot(t) + steps) - wall.velocity(t, wall.pivot(t))
-            power = np.sum(carried * forces) + turning @ cross(steps, swings).sum(axis=0) / (2 * wall.length**2)
+            power = np.sum(carried * forces) + turning @ cross(steps, swings).sum(axis=0) / (
+                2 * wall.length**2
+            )
         row[:] = (*forces.sum(axis=0), *moment, power)
     return loads
 

@@ -1,16 +1,16 @@
 """Writes fields on a grid, a frame at a time: as NetCDF, and as a VTK series for ParaView."""
 
-import base64
 from collections.abc import Mapping
+from math import prod
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, ElementTree, SubElement, tostring
 
 import netCDF4
 import numpy as np
 
 from ..arrays import Array
 from ..files import replacing
-from ..training.task import FieldSeries
+from ..training.task import FieldSeries, SurfaceMesh
 
 
 def write_fields(series: FieldSeries, netcdf: Path, vtk: Path) -> None:
@@ -35,33 +35,60 @@ def write_fields(series: FieldSeries, netcdf: Path, vtk: Path) -> None:
         dataset.setncatts(series.attributes[""])
         for name, variable in dataset.variables.items():
             variable.setncatts(series.attributes[name])
-        _write_pvd(folder / "fields.pvd", times)
+        _write_pvd(folder / "fields.pvd", times, "frame-{:05d}.vtr")
+        for index, mesh in enumerate(series.surfaces):
+            _write_vtp(folder / f"surface-{index:05d}.vtp", mesh)
+        if series.surfaces:
+            _write_pvd(folder / "surface.pvd", times, "surface-{:05d}.vtp")
 
 
 def _write_vtr(path: Path, axes: dict[str, Array], frame: Mapping[str, Array]) -> None:
-    def add(parent: Element, name: str, values: Array) -> None:
-        raw = values.astype(values.dtype.newbyteorder("<")).tobytes()
-        layout = {"type": values.dtype.name.capitalize(), "NumberOfComponents": str(values[0].size)}
-        array = SubElement(parent, "DataArray", layout, Name=name, format="binary")
-        array.text = base64.b64encode(len(raw).to_bytes(4, "little") + raw).decode()
-
+    components = [frame[name] for name in "uvw"[: len(axes)]]
     axes = axes | {"z": axes.get("z", np.zeros(1))}
     extent = " ".join(f"0 {len(values) - 1}" for values in axes.values())
-    root = Element("VTKFile", type="RectilinearGrid", version="0.1", byte_order="LittleEndian")
-    piece = SubElement(SubElement(root, "RectilinearGrid", WholeExtent=extent), "Piece", Extent=extent)
-    data, coordinates = SubElement(piece, "PointData"), SubElement(piece, "Coordinates")
-    add(data, "velocity", np.column_stack([frame["u"], frame["v"], np.zeros_like(frame["u"])]))
-    for name in frame:
-        if name not in ("u", "v"):
-            add(data, name, frame[name])
-    for name, values in axes.items():
-        add(coordinates, name, values)
-    ElementTree(root).write(path)
+    data = {"velocity": np.column_stack([*components, np.zeros_like(frame["u"])][:3])}
+    data |= {name: values for name, values in frame.items() if name not in list("uvw"[: len(components)])}
+    groups = {"PointData": data, "Coordinates": axes}
+    _write_piece(path, "RectilinearGrid", {"WholeExtent": extent}, {"Extent": extent}, groups)
 
 
-def _write_pvd(path: Path, times: Array) -> None:
+def _write_vtp(path: Path, mesh: SurfaceMesh) -> None:
+    sizes = {"NumberOfPoints": str(len(mesh.vertices)), "NumberOfPolys": str(len(mesh.faces))}
+    cells = {"connectivity": mesh.faces.ravel(), "offsets": 3 * np.arange(1, len(mesh.faces) + 1)}
+    groups = {"PointData": mesh.fields, "Points": {"points": mesh.vertices}, "Polys": cells}
+    _write_piece(path, "PolyData", {}, sizes, groups)
+
+
+def _write_piece(
+    path: Path,
+    kind: str,
+    whole: dict[str, str],
+    sizes: dict[str, str],
+    groups: Mapping[str, Mapping[str, Array]],
+) -> None:
+    """The arrays are appended to the XML one at a time, so that a volume is never held twice."""
+    root = Element("VTKFile", type=kind, version="1.0", byte_order="LittleEndian", header_type="UInt64")
+    piece, offset = SubElement(SubElement(root, kind, whole), "Piece", sizes), 0
+    for title, arrays in groups.items():
+        group = SubElement(piece, title)
+        for name, values in arrays.items():
+            layout = {
+                "type": values.dtype.name.capitalize(),
+                "NumberOfComponents": str(prod(values.shape[1:])),
+            }
+            SubElement(group, "DataArray", layout, Name=name, format="appended", offset=str(offset))
+            offset += 8 + values.nbytes
+    with path.open("wb") as file:
+        file.write(tostring(root).removesuffix(b"</VTKFile>") + b'<AppendedData encoding="raw">_')
+        for values in (values for arrays in groups.values() for values in arrays.values()):
+            file.write(values.nbytes.to_bytes(8, "little"))
+            file.write(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
+        file.write(b"\n</AppendedData></VTKFile>")
+
+
+def _write_pvd(path: Path, times: Array, pattern: str) -> None:
     root = Element("VTKFile", type="Collection", version="0.1")
     collection = SubElement(root, "Collection")
     for index, time in enumerate(times.tolist()):
-        SubElement(collection, "DataSet", timestep=repr(time), file=f"frame-{index:05d}.vtr")
+        SubElement(collection, "DataSet", timestep=repr(time), file=pattern.format(index))
     ElementTree(root).write(path)

@@ -56,12 +56,19 @@ class Blueprint:
     kept: dict[str, Array] = field(default_factory=dict)  # what callbacks set aside; checkpoints hold it
 
 
+class SurfaceMesh(NamedTuple):
+    vertices: Array
+    faces: Array
+    fields: Mapping[str, Array]  # at the vertices
+
+
 class FieldSeries(NamedTuple):
     """Fields on a grid, computed a frame at a time. In each frame the first axis varies fastest."""
 
     axes: dict[str, Array]  # the times first
     frames: Iterable[Mapping[str, Array]]
     attributes: Mapping[str, Mapping[str, Any]]  # by variable, and under "" those of the whole
+    surfaces: Iterable[SurfaceMesh] = ()  # the walls of a volume, at the same times
 
 
 @dataclass

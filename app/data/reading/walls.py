@@ -48,7 +48,7 @@ def read_outlines(path: Path, number: float | None = None) -> tuple[dict[str, Ar
 def _columns(path: Path) -> tuple[dict[str, Array], str | None]:
     with naming(path):
         table = PointTable(path, ["body"])
-        wanted = {
+        wanted: dict[str, int] = {
             name: table.found[name]
             for name in ("t", "frame", "x", "y", "u", "v", "body")
             if name in table.found
@@ -90,7 +90,9 @@ def read_mesh(path: Path) -> dict[str, Array]:
             raise InputError("holds no finite triangles; it is cut short, damaged or not a mesh")
         # An STL file repeats each corner for every face, in single precision.
         corners = mesh.triangles.reshape(-1, 3)
-        cells = np.round((corners - corners.min(axis=0)) / np.ptp(corners, axis=0).max() * 1e6).astype(np.int64)
+        cells = np.round((corners - corners.min(axis=0)) / np.ptp(corners, axis=0).max() * 1e6).astype(
+            np.int64
+        )
         _, first, faces = np.unique(cells @ (1 << 42, 1 << 21, 1), return_index=True, return_inverse=True)
         faces = faces.reshape(-1, 3)
         faces = faces[np.sort(np.unique(np.sort(faces), axis=0, return_index=True)[1])]
