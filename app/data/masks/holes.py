@@ -166,7 +166,7 @@ def holes_at(observations: Observations, when: Frame, walls: Sequence[Wall]) -> 
         return []
     places, velocities = frame.places[measured], frame.velocity[measured]
     if grid := Grid.of(frame.places):
-        grid, spacing = replace(grid, row=grid.row[measured], column=grid.column[measured]), grid.spacing
+        grid, spacing = Grid(grid.axes, (grid.row[measured], grid.column[measured])), grid.spacing
         cells_per_spacing = 1.0
     else:
         grid, spacing = _binned(places)
@@ -217,7 +217,7 @@ def _binned(places: Array) -> tuple[Grid, float]:
     x, y = (
         start + cell * np.arange(index.max() + 2) for start, index in zip(low, (column, row), strict=True)
     )
-    return Grid(x, y, row, column), 2 * cell
+    return Grid([x, y], (row, column)), 2 * cell
 
 
 def _voids(empty: Array, nodes: Array, places: Array, radius: float) -> Array:
