@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import shapely
 
 from ...geometry import Wall
-from ...geometry.motions import COORDINATES, FEWEST_SAMPLES
+from ...geometry.motions import FEWEST_SAMPLES
 from ..findings import Finding, Level
 from ..observations import Observations
 from . import tables
 from .fitting import BLURS, Fit, Poses
-from .holes import FEWEST_CELLS, Hole, as_pairs, follow, frames_of, holes_at, near, whole_record
+from .holes import FEWEST_CELLS, Hole, as_pairs, follow, frames_of, holes_at, near, typical, whole_record
 from .layer import NO_SLIP, Layer, measure_layer
 from .rigid import STEPS, deformation, register, settle, symmetry
 from .solidity import DOUBTFUL, judge, runs_of
-from .tables import BRIDGED, Table, Unrecoverable
+from .tables import BRIDGED, POSE, Table, Unrecoverable
 
 LASTING = 0.5  # the share of the frames that must show a hole, unless it comes or goes at the view's border
 SAME_AREA = 1.5  # a hole whose area is off by this factor is incomplete, or has merged with another
@@ -33,20 +34,25 @@ def find_bodies(observations: Observations, declared: Sequence[Wall]) -> tuple[l
     if len(observations.space.axes) != 2:
         return [], [_finding("refused", 'shape = "mask" needs planar data; state the shape of a 3-D body.')]
     bodies, findings, others = [], [], []
-    for track in _lasting_holes(observations, declared):
-        solidity = judge(track, runs_of(len(track), observations), observations.speed)
+    judged = [
+        judge(track, runs_of(len(track), observations), observations.speed)
+        for track in _lasting_holes(observations, declared)
+    ]
+    patches = [typical(each.holes).polygon for each in judged if each.nature == "crossed"]
+    for solidity in judged:
         subject = f"The hole {solidity.holes[0].whereabouts}"
         if not solidity.is_body:
             others.append(f"{subject} {solidity.verdict}.")
             continue
         try:
-            table, notes = _body(solidity.holes, observations)
+            table, notes = _body(solidity.holes, shapely.GeometryCollection(patches), observations)
         except Unrecoverable as cause:
             findings.append(_finding("refused", f"{subject} behaves like a solid, but {cause}."))
             continue
-        if solidity.leak > DOUBTFUL:
-            doubt = f"may be a loose mask, or no solid: {solidity.crossing}"
-            notes.append(_finding("warning", doubt, solidity.leak))
+        if solidity.worst > DOUBTFUL:
+            doubt = f"has fluid passing through a part of it at {solidity.worst:.0%} of the surrounding speed"
+            cause = "so its outline may include a shadow or dropouts; check it in the plot"
+            notes.append(_finding("warning", f"{doubt}, {cause}", solidity.worst))
         bodies.append(table)
         findings += [replace(note, message=f"{subject} {note.message}.") for note in notes]
     if not findings:
@@ -72,9 +78,14 @@ def _lasting_holes(data: Observations, walls: Sequence[Wall]) -> list[list[Hole]
     return tracks
 
 
-def _body(track: list[Hole], data: Observations) -> tuple[Table, list[Finding]]:
+def _body(track: list[Hole], patches: Any, data: Observations) -> tuple[Table, list[Finding]]:
     """The table of one solid, and findings whose messages continue a sentence about it."""
-    area = np.quantile([hole.polygon.area for hole in track if hole.in_view], 0.5, method="lower")
+    track = [hole for hole in (each.without(patches) for each in track) if hole.seen.any()]
+    if not any(hole.in_view for hole in track):
+        raise Unrecoverable(
+            "a shadow or dropouts hide a part of it in every frame; state its shape and motion"
+        )
+    area = typical([hole for hole in track if hole.in_view]).polygon.area
     holes = [h for h in track if 1 / (SAME_AREA if h.in_view else 4) < h.polygon.area / area < SAME_AREA]
     notes = []
     if hidden := float(np.median([hole.shadowed * np.mean(~hole.seen) for hole in holes])):
@@ -147,7 +158,7 @@ def _rigid(fit: Fit, data: Observations) -> tuple[Table, list[Finding]]:
         # A body may come from beyond the view, where its place hardly matters.
         first, last = (BRIDGED if fit.free.any() and holes[end].in_view else np.inf for end in (0, -1))
         times, poses = tables.covering(times, poses, data, np.array([first, np.inf, last]))
-    moving = [name for name, free in zip(COORDINATES, fit.free, strict=True) if free]
+    moving = [name for name, free in zip(POSE, fit.free, strict=True) if free]
     motion = f"moves in {' and '.join(moving)}" if moving else "rests"
     found = f"is a rigid body, {_size(fit)}, that {motion}. "
     found += f"Its outline is good to about {fit.uncertainty:.2f} spacings"

@@ -95,6 +95,16 @@ class Hole:
         first, last = (way[: _straight_run(self.edge[way] / self.spacing)] for way in (arc, arc[::-1]))
         return first, last
 
+    def without(self, patch: Any) -> Self:
+        """Where a lasting patch of dropouts has merged with the hole, its edge is taken as unseen."""
+        if not self.polygon.intersects(patch):
+            return self
+        dark = patch.buffer(1.5 * self.spacing)
+        hidden, unknown = (
+            shapely.contains_xy(dark, each.real, each.imag) for each in (self.edge, self.empty)
+        )
+        return replace(self, seen=self.seen & ~hidden, empty=self.empty[~unknown], shadowed=False)
+
     def without_shadow(self) -> Self | None:
         """The hole is closed by a chord between the inner ends of its flanks, if anything lies beyond."""
         first, last = self.flanks
@@ -109,6 +119,11 @@ class Hole:
         return replace(
             self, edge=edge, seen=np.arange(len(edge)) < count, empty=self.empty[~dark], shadowed=True
         )
+
+
+def typical(holes: Sequence[Hole]) -> Hole:
+    """The hole of median area."""
+    return sorted(holes, key=lambda hole: hole.polygon.area)[(len(holes) - 1) // 2]
 
 
 def _straight_run(path: Array) -> int:
@@ -271,4 +286,4 @@ def follow(frames: Iterable[list[Hole]], speed: float) -> list[list[Hole]]:
         for index in sorted(free):
             last_seen[len(tracks)] = frame
             tracks.append([holes[index]])
-    return sorted(tracks, key=lambda track: -np.median([hole.polygon.area for hole in track]))
+    return sorted(tracks, key=lambda track: -typical(track).polygon.area)

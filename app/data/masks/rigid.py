@@ -7,7 +7,7 @@ import shapely
 
 from ...arrays import Array
 from .fitting import BLURS, Fit, Poses, foot
-from .holes import Hole, as_pairs
+from .holes import Hole, as_pairs, typical
 
 ROUND = 0.35  # spacings; an outline that keeps this close to a circle does not show its angle
 PATCH = 8  # spacings of the outline whose misfit is taken together
@@ -18,7 +18,7 @@ STEPS = 5
 def register(holes: Sequence[Hole]) -> Fit:
     """A coarse fit in which every coordinate is free, save the angle of a round hole."""
     whole = [index for index, hole in enumerate(holes) if hole.in_view]
-    start = sorted(whole, key=lambda index: holes[index].polygon.area)[len(whole) // 2]
+    start = holes.index(typical([holes[index] for index in whole]))
     poses = Poses(np.array([hole.centre for hole in holes]), np.zeros(len(holes)))
     order = symmetry(holes)
     turns = order is not None

@@ -13,7 +13,8 @@ from .holes import Hole, as_pairs, dot
 Nature = Literal["solid", "shadowed solid", "open", "crossed", "still"]
 
 CROSSED = 0.35  # of the surrounding speed; a stream crosses a round patch of dropouts with 2 / π
-DOUBTFUL = 0.28
+DOUBTFUL = 0.4  # the same, along the worst stretch
+STRETCH = 5  # points of an edge
 PASSED = 0.6  # of what would cross the edge if the flow ignored it
 STILL = 0.1  # of the flow's typical speed
 TRAVEL = 4.0  # spacings that the flow covers between frames whose edges are compared, if frames allow it
@@ -23,6 +24,7 @@ RUNS = 12
 class Solidity(NamedTuple):
     nature: Nature
     leak: float  # the mean speed of the fluid across the edge, over the speed around it
+    worst: float  # the same, along the stretch of the edge that is crossed most
     holes: list[Hole]  # without the shadow, if one was cut off
 
     @property
@@ -49,18 +51,17 @@ class Solidity(NamedTuple):
 def judge(holes: Sequence[Hole], runs: Sequence[Sequence[int]], speed: float) -> Solidity:
     """Each run indexes a hole before, at and after an instant. `speed` is the flow's typical one."""
     triples = [[holes[index] for index in run] for run in runs]
-    nature, leak = _nature([_crossing(run, run[1].seen) for run in triples], speed)
+    found = _weigh([_crossing(run, run[1].seen) for run in triples], holes, speed)
     flanks = [_crossing(run, np.concatenate(run[1].flanks)) for run in triples if len(run[1].flanks[0])]
-    if len(flanks) > len(runs) / 2 and (dark := _nature(flanks, speed))[0] == "crossed":
+    if len(flanks) > len(runs) / 2 and (dark := _weigh(flanks, holes, speed)).nature == "crossed":
         lit = [hole if hole.in_view else hole.without_shadow() for hole in holes]
-        cut = [[hole for i in run if (hole := lit[i])] for run in runs]
+        cut = [[hole for index in run if (hole := lit[index])] for run in runs]
         crossings = [_crossing(run, run[1].seen) for run in cut if len(run) == 3]
-        if len(crossings) > len(runs) / 2 and (rest := _nature(crossings, speed))[0] == "solid":
-            return Solidity("shadowed solid", rest[1], [hole for hole in lit if hole])
-        nature, leak = dark
-    if nature == "solid" and not any(hole.in_view for hole in holes):
-        nature = "open"
-    return Solidity(nature, leak, list(holes))
+        if len(crossings) > len(runs) / 2:
+            found = _weigh(crossings, [hole for hole in lit if hole], speed)
+            return found._replace(nature="shadowed solid") if found.is_body else dark
+        return dark
+    return found._replace(nature="open") if found.is_body and not any(h.in_view for h in holes) else found
 
 
 def runs_of(count: int, data: Observations, most: int = RUNS) -> list[tuple[int, int, int]]:
@@ -74,18 +75,23 @@ def runs_of(count: int, data: Observations, most: int = RUNS) -> list[tuple[int,
     return [(middle - stride, middle, middle + stride) for middle in middles]
 
 
-def _nature(crossings: list[Array], speed: float) -> tuple[Nature, float]:
+def _weigh(crossings: list[Array], holes: Sequence[Hole], speed: float) -> Solidity:
+    from scipy.ndimage import median_filter
+
     across, undisturbed, around = np.hstack(crossings)
     scale = max(around.mean(), 1e-300)
     across = across.clip(-2 * scale, 2 * scale)
     leak = float(np.abs(across).mean() / scale)
-    if scale < STILL * speed:
-        return "still", leak
+    stretches = [
+        median_filter(own / np.maximum(local, scale), STRETCH, mode="wrap") for own, _, local in crossings
+    ]
+    # What enters a shadow on one side leaves it on the other.
+    worst = float(np.median([min(each.max(), -each.min()) for each in stretches]))
     # Little crosses a streak that lies along the stream, but that little is all that could.
     passed = across @ undisturbed > PASSED * (undisturbed @ undisturbed)
-    return "crossed" if leak > CROSSED or (
-        passed and np.abs(undisturbed).mean() > STILL * scale
-    ) else "solid", leak
+    crossed = leak > CROSSED or (passed and np.abs(undisturbed).mean() > STILL * scale)
+    nature: Nature = "still" if scale < STILL * speed else "crossed" if crossed else "solid"
+    return Solidity(nature, leak, worst, list(holes))
 
 
 def _crossing(run: Sequence[Hole], which: Array) -> Array:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ...geometry.motions import COORDINATES, FEWEST_SAMPLES
+from ...geometry.motions import FEWEST_SAMPLES
 from ..observations import Observations
 from .holes import as_pairs
 
+POSE = ("x", "y", "angle")
 VERTICES = 256  # of an outline in each frame
 BRIDGED = 2  # frames in a row for which an outline is interpolated, or a motion in view extrapolated
 
@@ -34,7 +35,7 @@ def polygon(outline: Array, times: Array, poses: Array, free: Array) -> Table:
         "centre": np.where(free[:2], 0.0, (x, y)).tolist(),
     }
     if free.any():
-        columns = zip(COORDINATES, (poses - (0, 0, angle)).T, free, strict=True)
+        columns = zip(POSE, (poses - (0, 0, angle)).T, free, strict=True)
         table["motion"] = {"t": times.tolist()} | {
             name: own.tolist() for name, own, moves in columns if moves
         }
