@@ -85,27 +85,37 @@ def under(t, x, y, width=0.15):
     return (abs(x) < width) & (y < HEAVING.pose(t)[:, 1])
 
 
-@pytest.mark.parametrize("fault", ["none", "zeros", "dropouts and outliers", "missing frames", "shadow"])
-def test_a_heaving_ellipse_is_found_well_within_a_spacing(fault):
-    rng, flow = np.random.default_rng(0), potential(HEAVING)
-    dark = {"shadow": under, "dropouts and outliers": lambda t, x, y: rng.random(len(t)) < 0.1}.get(fault)
-    if fault == "zeros":
-        data = observed(lambda *at: np.nan_to_num(flow(*at)))
-    elif fault == "missing frames":
-        data = observed(lambda t, x, y: np.where(np.isin(t, TIMES[[5, 11]]), 1, flow(t, x, y)))
-    else:
-        data = observed(flow, dark=dark)
-    if fault == "dropouts and outliers":
-        data.values[:] += rng.normal(size=data.values.shape) * np.where(
-            rng.random((len(data), 1)) < 0.02, 2, 0.03
-        )
-    (table,), findings = find_bodies(data, [])
+def spoilt(t, x, y):
+    """The heaving ellipse's flow with noise, 2% of outliers and 10% of dropouts."""
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(len(t), 2)) @ (1, 1j) * np.where(rng.random(len(t)) < 0.02, 2, 0.03)
+    return np.where(rng.random(len(t)) < 0.1, np.nan, potential(HEAVING)(t, x, y) + noise)
+
+
+@pytest.mark.parametrize(
+    ("flow", "dark", "warning"),
+    [
+        (lambda *at: np.nan_to_num(potential(HEAVING)(*at)), None, ""),
+        (spoilt, None, ""),
+        (lambda t, *xy: np.where(np.isin(t, TIMES[[5, 11]]), 1, potential(HEAVING)(t, *xy)), None, "2 of 17"),
+        (potential(HEAVING), under, "casts a shadow"),
+        (potential(HEAVING), lambda t, x, y: np.hypot(x - 0.2, y - 0.38) < 0.12, "dropouts"),
+    ],
+    ids=["zeros", "spoilt", "missing frames", "shadow", "touching a patch"],
+)
+def test_a_heaving_ellipse_is_found_well_within_a_spacing(flow, dark, warning):
+    (table,), findings = find_bodies(observed(flow, dark=dark), [])
     position, velocity = errors(table, HEAVING)
     assert position < 0.1 and velocity < 0.03 and set(table["motion"]) == {"t", "y"}
-    warning = said(findings, "warning")
-    assert (
-        {"shadow": "shadow", "missing frames": "2 of 17"}[fault] in warning if warning else fault != "shadow"
-    )
+    assert warning in said(findings, "warning") if warning else not said(findings, "warning")
+
+
+def test_a_short_shadow_draws_a_warning():
+    def shadow(t, x, y):
+        return (abs(x) < 0.1) & (y < 0) & (y > -0.35)
+
+    data = observed(layered(Body(**ELLIPSE)), TIMES[:1], shadow)
+    assert "may include a shadow" in said(find_bodies(data, [])[1], "warning")
 
 
 def test_a_pitching_foil_gives_its_pivot_and_its_sharp_edge():
@@ -203,7 +213,7 @@ def test_phase_averages_give_a_motion_for_the_whole_cycle():
 
 @pytest.mark.parametrize("pooled", [False, True])
 def test_scattered_vectors_show_a_body_too(pooled):
-    points = np.random.default_rng(1).uniform((0, -1, -0.7), (1, 1, 0.7), (50_000, 3))
+    points = np.random.default_rng(1).uniform((0, -1, -0.7), (1, 1, 0.7), (30_000, 3))
     if not pooled:
         points[:, 0] = TIMES[np.arange(len(points)) % len(TIMES)]
     (table,), _ = find_bodies(observed(potential(HEAVING), points=points), [])

@@ -51,8 +51,8 @@ def find_bodies(observations: Observations, declared: Sequence[Wall]) -> tuple[l
             continue
         if solidity.worst > DOUBTFUL:
             doubt = f"has fluid passing through a part of it at {solidity.worst:.0%} of the surrounding speed"
-            cause = "so its outline may include a shadow or dropouts; check it in the plot"
-            notes.append(_finding("warning", f"{doubt}, {cause}", solidity.worst))
+            advice = "so its outline may include a shadow or dropouts; check it in the plot"
+            notes.append(_finding("warning", f"{doubt}, {advice}", solidity.worst))
         bodies.append(table)
         findings += [replace(note, message=f"{subject} {note.message}.") for note in notes]
     if not findings:
@@ -168,8 +168,8 @@ def _rigid(fit: Fit, data: Observations) -> tuple[Table, list[Finding]]:
         table = tables.outlines(times, poses[:, :1] + 1j * poses[:, 1:2] + ring * np.exp(1j * poses[:, 2:]))
     else:
         point = "its centroid" if fit.free.all() or not fit.free[2] else "its pivot"
-        where = "starts" if fit.free[:2].any() else "lies"
-        found += f", and moments are taken about {point}, which {where} {near(complex(*poses[0, :2]), fit.spacing)}"
+        where = near(complex(*poses[0, :2]), fit.spacing)
+        found += f", and moments are taken about {point}, {'at first ' if moving else ''}{where}"
         table = tables.polygon(fit.outline, times, poses, fit.free)
     return table, [_finding("ok", found, fit.uncertainty), *notes]
 
