@@ -178,7 +178,7 @@ def test_a_mask_larger_than_the_body_fixes_only_the_normal_velocity():
     def margin(t, x, y):
         return HEAVING.signed_distance(t, np.column_stack([x, y])) < SPACING
 
-    (table,), findings = find_bodies(observed(layered(HEAVING), dark=margin), [])
+    (table,), findings = find_bodies(observed(layered(HEAVING), TIMES[::2], margin), [])
     assert table["shape"] == "outlines" and "larger than the body" in said(findings, "warning")
 
 
@@ -213,7 +213,7 @@ def test_phase_averages_give_a_motion_for_the_whole_cycle():
 
 @pytest.mark.parametrize("pooled", [False, True])
 def test_scattered_vectors_show_a_body_too(pooled):
-    points = np.random.default_rng(1).uniform((0, -1, -0.7), (1, 1, 0.7), (30_000, 3))
+    points = np.random.default_rng(1).uniform((0, -0.8, -0.55), (1, 0.8, 0.55), (19_000, 3))
     if not pooled:
         points[:, 0] = TIMES[np.arange(len(points)) % len(TIMES)]
     (table,), _ = find_bodies(observed(potential(HEAVING), points=points), [])
@@ -227,8 +227,8 @@ def test_scattered_vectors_show_a_body_too(pooled):
         (stream, None, TIMES[:3], "no lasting hole"),
         (stream, lambda t, x, y: np.hypot(x / 5, y) < 0.08, TIMES[:3], "like a shadow"),
         (potential(HEAVING), lambda t, x, y: (abs(x) < 0.55) & (abs(y) < 0.33), TIMES, "fixed mask"),
-        (potential(HEAVING), lambda *at: under(*at, width=0.5), TIMES, "one whole side"),
-        (potential(HEAVING), lambda t, x, y: x < 0, TIMES, "runs out of the view"),
+        (potential(HEAVING), lambda *at: under(*at, width=0.5), TIMES[:5], "one whole side"),
+        (potential(HEAVING), lambda t, x, y: x < 0, TIMES[:5], "runs out of the view"),
         (potential(HEAVING), None, TIMES[2:6], "a motion needs 6"),
     ],
 )
