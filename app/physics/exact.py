@@ -143,3 +143,31 @@ class HillsVortex:
         # The total head is uniform outside, and inside it falls in proportion to the stream function.
         head = 0.5 + np.where(inside, 7.5 * 0.75 * y * y * (squared - 1), 0)
         return u, v, head - (u * u + v * v) / 2
+
+
+@dataclass(frozen=True)
+class Beltrami:
+    """An Arnold-Beltrami-Childress flow, decaying as a stream carries it: an exact Navier-Stokes solution.
+
+    Seen from the stream, its vorticity is `wavenumber` times its velocity, so the total head is uniform.
+    """
+
+    viscosity: float
+    wavenumber: float = 1.0
+    amplitudes: tuple[float, float, float] = (1.0, 0.8, 0.6)
+    stream: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    def fields(
+        self, t: ArrayLike, x: ArrayLike, y: ArrayLike, z: ArrayLike
+    ) -> tuple[Array, Array, Array, Array]:
+        """u, v, w and p, the last being zero where the fluid moves with the stream."""
+        t = np.asarray(t, dtype=float)
+        kx, ky, kz = (
+            self.wavenumber * (np.asarray(place) - speed * t)
+            for place, speed in zip((x, y, z), self.stream, strict=True)
+        )
+        a, b, c = (size * np.exp(-self.viscosity * self.wavenumber**2 * t) for size in self.amplitudes)
+        u = a * np.sin(kz) + c * np.cos(ky)
+        v = b * np.sin(kx) + a * np.cos(kz)
+        w = c * np.sin(ky) + b * np.cos(kx)
+        return self.stream[0] + u, self.stream[1] + v, self.stream[2] + w, -(u * u + v * v + w * w) / 2
