@@ -69,7 +69,7 @@ class Result(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"pressure {self.error:.2f}% at t = {self.times.round(6).tolist()}, {self.frame_seconds:.1f} s "
+            f"pressure {self.error:.3g}% at t = {self.times.round(6).tolist()}, {self.frame_seconds:.1f} s "
             f"a frame, {self.record_seconds:.0f} s the record, with {self.settings}"
         )
 
