@@ -37,7 +37,7 @@ BINNING = ALONG_TRACKS | {
     "nodes": (17, 21, 25, 33, 41),  # along each side
 }
 BINNING_STARTS = (  # for a smooth flow, for turbulence, and for noisy turbulence
-    (2, 4, 0, 5, 2, 4, 1e-8, True, 21),
+    (4, 4, 0, 6, 1.5, 6, 1e-10, True, 25),
     (2, 3, 2, 2, 3, 6, 1e-4, False, 25),
     (4, 2, 3, 2, 4, 6, 1e-3, False, 25),
 )
