@@ -12,7 +12,7 @@ from ..geometry.motions import common_period
 from ..geometry.region import Region
 from ..geometry.space import norm, places_of
 from ..geometry.walls import rms_speed
-from ..physics.equations import Equations
+from ..physics.equations import Equations, curl
 from ..samplers.domain import Domain
 from .scales import correlation_lengths
 from .settings import FlowSettings
@@ -83,6 +83,22 @@ class Flow:
         return self.region.including(self.equations.images)
 
     @cached_property
+    def focus(self) -> Array:
+        """The place through which a volume is cut for drawing: the first body, or else the most vorticity."""
+        data = self.observations
+        if self.settings.bodies:
+            return (
+                self.walls[0]
+                .extremes(self.frame_times)
+                .mean(axis=(0, 1))
+                .clip(self.region.low, self.region.high)
+            )
+        some = data.select(data.sampling.around(data.times[len(data.times) // 2], 20_000))
+        if len(self.space.axes) == 2:
+            return some.places.mean(axis=0)
+        return np.average(some.places, 0, np.nan_to_num(norm(curl(some.sampling.gradients())) ** 2) + 1e-300)
+
+    @cached_property
     def domain(self) -> Domain:
         """Where the equations hold: the measured area less the solids, shadows and gaps included."""
 
@@ -116,7 +132,7 @@ class Flow:
     @cached_property
     def length(self) -> float:
         """The length that a model takes as its unit."""
-        return self.settings.training.unit_length or float(np.sqrt(self.region.area) / 3)
+        return self.settings.training.unit_length or self.region.cell(1) / 3
 
     @property
     def has_own_scales(self) -> bool:

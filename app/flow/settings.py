@@ -1,5 +1,6 @@
 """FLOW.toml, and the `config.toml` of a flow's run. Nothing here needs TensorFlow."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,13 +8,22 @@ import numpy as np
 import tomli_w
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
 
+from ..arrays import Array
 from ..data import DataSettings, Observations
 from ..errors import InputError
 from ..files import read_toml
 from ..geometry import Wall, Zone, Zones
-from ..geometry.bodies import StatedBody
+from ..geometry.bodies import AnyBody, Body
 from ..geometry.open_wall import StatedWall
-from ..physics.equations import Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
+from ..geometry.stating import WallTable
+from ..physics.equations import (
+    LOADS,
+    Axisymmetric,
+    AxisymmetricMean,
+    Equations,
+    NavierStokes,
+    ReynoldsAveraged,
+)
 from ..physics.loads import Reference
 from ..schema import Settings
 from ..simulation.plan import Plan, plan_simulation
@@ -102,7 +112,7 @@ class FlowSettings(RunSettings):
     data: DataSettings = DataSettings()
     fluid: Fluid = Fluid()
     reference: Reference = Reference()
-    body: tuple[StatedBody, ...] = ()
+    body: tuple[AnyBody, ...] = ()
     wall: tuple[StatedWall, ...] = ()
     pressure: Pressure = Pressure()
     simulation: SimulationSettings = SimulationSettings()
@@ -123,18 +133,33 @@ class FlowSettings(RunSettings):
                     raise ValueError(
                         f"data.period is {period:g}, but a body's motion repeats every {1 / frequency:.4g}"
                     )
-        if self.data.symmetry_axis is not None and any(
-            body.table.heave or body.table.pitch for body in self.body
-        ):
+        rigid = [body.table for body in self.body if isinstance(body, Body)]
+        if self.data.symmetry_axis is not None and any(table.heave or table.pitch for table in rigid):
             raise ValueError("a body in an axisymmetric flow can only surge along the axis")
-        if self.reference.area and self.data.symmetry_axis is None:
-            raise ValueError("reference.area needs data.symmetry_axis; planar loads are per unit span")
+        if self.data.dimensions:
+            self._check_dimensions()
         if self.pressure.reference == "free-stream" and self.data.space.clock:
             raise ValueError(
                 "only a steady or mean flow has a free-stream reference; taps fix it in any flow"
             )
-        Zones(self.zone, self.data.space.coordinates)
+        Zones(self.zone, self.data.space.coordinates if self.data.dimensions else "txyz")
         return self
+
+    def _check_dimensions(self) -> None:
+        """These wait until the vectors have shown whether they fill a plane or a volume."""
+        if self.data.dimensions == 2:
+            if self.reference.area and self.data.symmetry_axis is None:
+                raise ValueError(
+                    "reference.area needs a volume or data.symmetry_axis; planar loads are per span"
+                )
+            if any(wall.dimensions == 3 for wall in self.walls):
+                raise ValueError(
+                    "the vectors lie in a plane, but a body or a wall is stated in three dimensions"
+                )
+        elif any(getattr(body, "dimensions", 2) == 2 for body in self.body):
+            raise ValueError('the vectors fill a volume, so each body must have the shape "sphere" or "mesh"')
+        elif self.data.symmetry_axis is not None or self.training.draws == "uniform":
+            raise ValueError('the vectors fill a volume; symmetry_axis and draws = "uniform" are for a plane')
 
     @classmethod
     def load(cls, path: Path | None, /, **changes: Any) -> Self:
@@ -143,8 +168,19 @@ class FlowSettings(RunSettings):
         return stated.changed(**changes)
 
     @property
+    def bodies(self) -> tuple[Wall, ...]:
+        """The bodies that are known. Once the vectors have been assessed, all are."""
+        return tuple(body for body in self.body if isinstance(body, Wall))
+
+    @property
     def walls(self) -> tuple[Wall, ...]:
-        return (*self.body, *self.wall)
+        return (*self.bodies, *self.wall)
+
+    @property
+    def attachments(self) -> dict[str, Mapping[str, Array]]:
+        tables = (getattr(wall, "table", wall) for wall in (*self.body, *self.wall))
+        found = (table.attachment for table in tables if isinstance(table, WallTable))
+        return {attachment.name: attachment.arrays for attachment in found if attachment}
 
     @property
     def reference_scales(self) -> tuple[float, float]:
@@ -161,7 +197,8 @@ class FlowSettings(RunSettings):
         """A load's coefficient is the load over its unit."""
         length, speed = self.reference_scales
         force = self.dynamic_pressure * (self.reference.area or length)
-        return {"fx": force, "fy": force, "moment": force * length, "power": force * speed}
+        arms = {"f": 1.0, "m": length, "p": speed}  # of the forces, the moments and the power
+        return {name: force * arms[name[0]] for name in LOADS[len(self.data.space.axes)]}
 
     def equations(self, observations: Observations, length: float = 1.0, speed: float = 1.0) -> Equations:
         """The equations that suit these vectors."""
@@ -175,13 +212,13 @@ class FlowSettings(RunSettings):
         )
 
     def simulation_plan(self) -> Plan:
-        if self.wall or self.data.symmetry_axis is not None:
-            raise InputError(
-                "the solver simulates planar flow round closed bodies: no [[wall]], and no symmetry_axis"
-            )
+        bodies = [body for body in self.body if isinstance(body, Body) and body.dimensions == 2]
+        if self.wall or self.data.symmetry_axis is not None or len(bodies) < len(self.body):
+            limits = "no [[wall]], no outlines, mask, sphere or mesh, and no symmetry_axis"
+            raise InputError(f"the solver simulates planar flow round rigid, closed bodies: {limits}")
         fluid, reference = self.fluid, self.reference
         return plan_simulation(
-            self.body, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
+            bodies, fluid.viscosity, fluid.density, reference.length, reference.velocity, self.simulation
         )
 
     def simulated_toml(self, plan: Plan) -> str:

@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, PlainSerializer, PositiveFloat, model_vali
 from ..arrays import Array
 from ..schema import Settings
 
-COORDINATES = ("x", "y", "angle")
+ANGLES = ("angle", "yaw", "roll")  # counter-clockwise about z, y and x
+COORDINATES = ("x", "y", "z", *ANGLES)
 # Angles are in radians, but a bare number that could well be degrees is refused.
 LARGEST_BARE_ANGLE, LARGEST_BARE_PHASE = 1.0, 6.3
 FEWEST_SAMPLES = 6
@@ -71,7 +72,10 @@ class MotionTable(Settings):
     t: tuple[float, ...]
     x: tuple[float, ...] | None = None
     y: tuple[float, ...] | None = None
+    z: tuple[float, ...] | None = None
     angle: tuple[float, ...] | None = None
+    yaw: tuple[float, ...] | None = None
+    roll: tuple[float, ...] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -96,19 +100,23 @@ class MotionTable(Settings):
 @lru_cache(maxsize=64)
 def _smoothed(table: MotionTable, name: str) -> Callable[[Array, int], Array]:
     values = np.array(getattr(table, name))
-    return smoothing_spline(np.array(table.t), np.unwrap(values) if name == "angle" else values)
+    return smoothing_spline(np.array(table.t), np.unwrap(values) if name in ANGLES else values)
 
 
 @lru_cache(maxsize=64)
 def measured_frequency(table: MotionTable, name: str) -> float | None:
     """The frequency at which a measured coordinate repeats, or None if it does not."""
+    t = np.linspace(table.t[0], table.t[-1], min(4 * len(table.t), 20_000))
+    return frequency_of(table.at(name, t, 1), t[-1] - t[0])
+
+
+def frequency_of(rate: Array, duration: float) -> float | None:
+    """The fundamental frequency of a velocity that is sampled evenly, or None if it does not repeat."""
     from scipy.optimize import minimize_scalar
 
-    duration = table.t[-1] - table.t[0]
-    t = np.linspace(0, duration, min(4 * len(table.t), 20_000))
-    rate = table.at(name, table.t[0] + t, 1)
     if not rate.var() > 0:
         return None
+    t = np.linspace(0, duration, len(rate))
 
     def unexplained(cycles: float) -> float:
         phases = 2 * np.pi * cycles * np.outer(t / duration, np.arange(1, 6) if cycles > 1.2 else [1])
