@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
+import trimesh
 from typer.testing import CliRunner
 
 from app.cli.commands import app
 from app.flow.settings import FlowSettings
+from app.geometry.stating import Triangles
 from app.physics.exact import StokesCylinder, TaylorVortex
 
 ROOT = Path(__file__).parents[1]
@@ -118,3 +120,20 @@ def write_rotor(folder, **training):
     }
     axes = np.linspace(0, 2, 25), np.linspace(-1.3, 1.3, 44), np.linspace(-1.6, 1.6, 54)
     return write_flow(folder, *axes, heaving_rotor, settings)
+
+
+def outlines_of(outline, times, material=False, jitter=0.0):
+    """The columns t, x, y of `outline(t, angles)`. Unless `material`, each frame is traced in its own way."""
+    rng, frames = np.random.default_rng(0), []
+    for t in times:
+        count = 150 if material else rng.integers(90, 160)
+        around = 2 * np.pi * np.arange(count) / count
+        points = outline(t, around if material else rng.choice([-1, 1]) * around + rng.uniform(0, 7))
+        points = points + jitter * (rng.normal(size=count) + 1j * rng.normal(size=count))
+        frames.append(np.column_stack([np.full(count, t), points.real, points.imag]))
+    return dict(zip("txy", np.vstack(frames).T, strict=True))
+
+
+def box_mesh(*sides):
+    box = trimesh.creation.box(sides)
+    return Triangles({"vertices": box.vertices, "faces": box.faces})

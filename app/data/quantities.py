@@ -128,7 +128,13 @@ ODD = {role for quantity in TABLE for role in quantity.odd.split()}
 MEANS = {*MEAN_VELOCITIES.replace(",", " ").split(), "pmean", "meanpressure"}
 STATISTICS = (*STRESS.roles, *DEVIATION.roles, *UNCERTAINTY.roles)
 PLANAR_STRESSES = ("uu", "vv", "uv")
-ALONG_TRACKS = (*ACCELERATION.roles, "id")
+ALONG_TRACKS = (
+    *ACCELERATION.roles,
+    "jitter_x",
+    "jitter_y",
+    "jitter_z",
+    "id",
+)  # measured less smoothed places
 # These are the columns of observations, in their order.
 OBSERVED = (*VELOCITY.roles, *PLANAR_STRESSES, "ww", "uw", "vw", *UNCERTAINTY.roles, *ALONG_TRACKS)
 

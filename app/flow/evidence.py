@@ -28,8 +28,11 @@ def rms_length(vectors: Array) -> float:
 
 def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Array]]:
     """The figures that the verdict rests on, and maps of the residual and of the misfit."""
-    equations, measured = flow.equations, flow.observations.sample(CHECKED_POINTS)
-    misfit = (equations.velocity(sample(measured.points)) - measured.velocity) / flow.fluctuation
+    equations, data = flow.equations, flow.observations
+    rows = np.random.default_rng(0).choice(len(data), min(len(data), CHECKED_POINTS), replace=False)
+    misfit = (
+        flow.measurements.misses(lambda points: equations.velocity(sample(points)), rows) / flow.fluctuation
+    )
     sizes = norm(misfit)
     # These points lie off the vectors and between the frames, where mere memorising would show.
     points = flow.domain.draw(
@@ -58,7 +61,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
     smallest_cell = 0.0 if flow.observations.sampling.pooled else 1.5 * flow.observations.spacing
     maps = {
         "residual": _time_mean(flow, points, residual),
-        "misfit": _time_mean(flow, measured.points, sizes, smallest_cell),
+        "misfit": _time_mean(flow, data.points[rows], sizes, smallest_cell),
     }
     return evidence, maps | {"extent": np.transpose([flow.region.low, flow.region.high])[:2].ravel()}
 

@@ -158,7 +158,11 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
         signed = name != "u"
         low, high = limits(values, signed)
         colours: dict[str, Any] = {"cmap": "RdBu_r" if signed else "viridis", "vmin": low, "vmax": high}
-        image = middle.pcolormesh(frame["x"], frame["y"], values, **colours)
+        if z and f"predicted_{name}" in maps:  # the same points of a slab, and not the plane in its middle
+            colours["vmin"], colours["vmax"] = limits(maps[f"predicted_{name}"], signed)
+            image = _shade(middle, x, y, maps[f"predicted_{name}"], **colours)
+        else:
+            image = middle.pcolormesh(frame["x"], frame["y"], values, **colours)
         title = f"{label} against {scene.reference}" if name == "p" else f"{label}, model{when(shown)}"
         scene.finish(middle, image, title, shown)
         if f"reference_{name}" not in maps:
@@ -201,7 +205,7 @@ def slices_figure(scene: Scene, volume: xr.Dataset, walls: Sequence[Wall], focus
     # A plane keeps its proportions, unless it would then be too flat to read.
     widths = np.clip([sides["x"] / sides["y"], sides["x"] / sides["z"], sides["y"] / sides["z"]], 0.5, 2.5)
     figure = new_figure(10, 3 * min(7.5 / widths.sum(), 2.6) + 1.5)
-    grid = figure.subplots(3, 3, width_ratios=widths)
+    grid = figure.subplots(3, 3, width_ratios=widths.tolist())
     planes = [frame.sel({axis: focus["xyz".index(axis)]}, method="nearest").load() for axis in cuts]
     planes = [plane.assign(speed=np.sqrt(sum(plane[name] ** 2 for name in "uvw"))) for plane in planes]
     for row, (name, colours) in zip(
@@ -210,7 +214,7 @@ def slices_figure(scene: Scene, volume: xr.Dataset, walls: Sequence[Wall], focus
         images = [supported(plane, name) for plane in planes]
         low, high = limits(np.concatenate([image.ravel() for image in images]), signed=name != "speed")
         for axes, axis, plane, image, width in zip(row, cuts, planes, images, widths, strict=True):
-            across, up = "xyz".replace(axis, "")
+            across, up = (other for other in "xyz" if other != axis)
             mesh = axes.pcolormesh(
                 plane[across], plane[up], image, cmap=colours, vmin=low, vmax=high, rasterized=True
             )

@@ -14,10 +14,12 @@ from ..geometry.space import norm, places_of
 from ..geometry.walls import rms_speed
 from ..physics.equations import Equations, curl
 from ..samplers.domain import Domain
+from .measurements import Measurements
 from .scales import correlation_lengths
 from .settings import FlowSettings
 
 INSTANTS_PER_PERIOD = 24
+EXACT_ENOUGH = 0.01  # of the fluctuations: the model fits no vector more closely, however certain it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +121,18 @@ class Flow:
         return float(max(spread, 1e-3 * norm(self.mean_velocity)))
 
     @cached_property
+    def measurements(self) -> Measurements:
+        return Measurements.of(self.observations)
+
+    @cached_property
+    def trust(self) -> Array | None:
+        return self.measurements.trust(EXACT_ENOUGH * self.fluctuation)
+
+    @cached_property
     def noise(self) -> float:
         """The standard deviation of the noise in one velocity component."""
+        if self.measurements.reaches is not None and self.measurements.typical_sigma:
+            return self.measurements.typical_sigma
         return float(np.nan_to_num(self.observations.sampling.noise()))
 
     @cached_property

@@ -130,7 +130,7 @@ def mesh_figure(scene: Scene, surface: pd.DataFrame, walls: Sequence[Wall]) -> F
 
 
 def strokes_figure(scene: Scene, along: pd.DataFrame, unit: float) -> Figure:
-    """Thrust, drag and lateral force as coefficients, along the bodies and in time. Drag is drawn downwards."""
+    """Thrust, drag and lateral force as coefficients, along the bodies and in time."""
     figure = new_figure(10, 5.6)
     (by_place, by_time), (chart, lateral) = figure.subplots(2, 2)
     parts = along.drop(columns="body").groupby(["t", "position"]).sum(min_count=1) / unit

@@ -5,6 +5,7 @@ pressure. Thousands of vectors show such a broad error well, so its rate of chan
 momentum residual. That brings in the data's noise, whose size is known and which is filtered out again.
 """
 
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -43,11 +44,15 @@ class Misfit(NamedTuple):
         steps = np.array([lines[1] - lines[0] for lines in edges])
         starts = data.frame_starts[np.linspace(0, len(data.times), count + 1).round().astype(int)]
         times, images, variances = [], [], []
-        for rows in map(slice, starts, starts[1:]):
-            frame = data.select(rows).sample(MOST_VECTORS)
-            misses = frame.velocity - flow.equations.velocity(
-                model.sample(frame.points, flow.space.components)
-            )
+
+        def velocity_at(points: Array) -> Array:
+            return flow.equations.velocity(model.sample(points, flow.space.components))
+
+        for start, end in pairwise(starts):
+            rows = np.sort(start + np.random.default_rng(0).permutation(end - start)[:MOST_VECTORS])
+            frame, misses = data.select(rows), flow.measurements.misses(velocity_at, rows)
+            if flow.trust is not None:
+                misses *= np.minimum(flow.trust[rows], 1) ** 2
             sizes = norm(misses)
             misses *= np.minimum(1, np.quantile(sizes, 1 - CLIPPED) / sizes.clip(1e-300))[:, None]
             indices = ((frame.places - flow.region.low) // steps).astype(int).T[::-1]
@@ -64,7 +69,7 @@ class Misfit(NamedTuple):
             variances.append(np.mean(misses**2) * kept.sum() / len(frame))
         stack = np.array(images, np.float32)
         slopes = np.gradient(stack.reshape(count, *shape, -1), *steps[::-1], axis=range(1, 1 + len(shape)))
-        gradients = np.stack(slopes[::-1], axis=-1).reshape(*stack.shape, -1)
+        gradients = np.stack(list(slopes)[::-1], axis=-1).reshape(*stack.shape, -1)
         return cls(np.array(times), stack[:, kept], gradients[:, kept], float(np.mean(variances)))
 
     def weights(self, times: Array, derivative: int = 0) -> Array:

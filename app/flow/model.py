@@ -36,7 +36,7 @@ def residuals(flow: Flow) -> dict[str, Residual]:
         return {name: misfit * f[f"trust_{name}"] for name, misfit in equations.misfit(f).items()}
 
     return {
-        "bulk": trusted_misfit if _trust(flow) else equations.misfit,
+        "bulk": equations.misfit if flow.trust is None else trusted_misfit,
         "boundary": equations.misfit,
         "initial": equations.misfit,
         "stresses": equations.fitted_misfit,
@@ -78,22 +78,17 @@ def _known(flow: Flow, velocity: Array) -> dict[str, Array]:
     return {f"known_{name}": column for name, column in zip(flow.space.components, velocity.T, strict=True)}
 
 
-def _trust(flow: Flow) -> dict[str, Array]:
-    """Each vector's weight is √(2 / (1 + σ²/σ₀²)), for its stated uncertainty σ and the median one σ₀.
-
-    None is trusted far beyond the typical one, since uncertainties leave out the errors that all share.
-    """
-    data, names = flow.observations, flow.space.components
-    if not all(f"sigma_{name}" in data.names for name in names):
-        return {}
-    sigmas = np.column_stack([data[f"sigma_{name}"] for name in names])
-    stated = sigmas[sigmas > 0]
-    ratios = np.nan_to_num(sigmas / (np.median(stated) if len(stated) else 1), nan=1)
-    return {f"trust_{name}": np.sqrt(2 / (1 + ratio**2)) for name, ratio in zip(names, ratios.T, strict=True)}
-
-
 def _measurements(flow: Flow) -> dict[str, Array]:
-    return _known(flow, flow.observations.velocity) | _trust(flow)
+    known = _known(flow, flow.measurements.velocity)
+    if flow.trust is not None:
+        known |= {
+            f"trust_{name}": column for name, column in zip(flow.space.components, flow.trust.T, strict=True)
+        }
+    if (reaches := flow.measurements.reaches) is not None:
+        known |= {
+            f"reach_{name}": column for name, column in zip(flow.space.coordinates, reaches.T, strict=True)
+        }
+    return known
 
 
 def _data_terms(flow: Flow, rows: Array) -> list[Term]:
@@ -101,7 +96,9 @@ def _data_terms(flow: Flow, rows: Array) -> list[Term]:
     data, equations, batch = flow.observations, flow.equations, flow.settings.training.data_batch
     noise, signal = flow.noise / equations.speed, flow.fluctuation / equations.speed
     known = {name: column[rows] for name, column in _measurements(flow).items()}
-    bulk = Term("bulk", "data", residuals(flow)["bulk"], data.points[rows], known, batch, zonal=True)
+    bulk = Term(
+        "bulk", "data", residuals(flow)["bulk"], flow.measurements.points[rows], known, batch, zonal=True
+    )
     terms = [replace(bulk, noise=noise, signal=signal)]
     if equations.fitted:
         whole = data.select(np.isfinite([data[name] for name in equations.fitted]).all(axis=0))
@@ -172,7 +169,9 @@ def _by_importance(
     release = release // 50 * 50 or release
     weights, withheld = draws.data_weights(flow, vortices), draws.held_out_kinds(flow) > 0
     known = np.column_stack(list(_measurements(flow).values()))
-    callbacks = [Importance("bulk", data.points, known, weights, withheld, release, settings.seed)]
+    callbacks = [
+        Importance("bulk", flow.measurements.points, known, weights, withheld, release, settings.seed)
+    ]
     terms = [
         *_data_terms(flow, rows),
         *_wall_conditions(flow, settings.edge_batch / settings.data_batch, rng),

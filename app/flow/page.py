@@ -27,7 +27,7 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
         tables["accuracy"] = _accuracy_table(metrics["accuracy"])
     if _has_loads(metrics):
         tables["loads"] = loads_table(metrics, settings)
-        if "gross_thrust" in metrics["forces"]["propulsion"] and not case:
+        if _swims(metrics, settings):
             tables["strokes"] = _strokes_table(metrics["forces"]["propulsion"], settings)
     if held_out := metrics["evidence"].get("held_out"):
         tables["held_out"] = _held_out_table(held_out)
@@ -95,12 +95,22 @@ def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tup
             units if settings.data.symmetry_axis is None else {name: units[name] for name in ("fx", "power")}
         )
         yield "forces", load_figures.forces_figure(scene, forces, shown)
-        if store.has("along-body") and not (settings.run and settings.run.case):
+        if _swims(metrics, settings):
             yield "strokes", load_figures.strokes_figure(scene, store.table("along-body"), units["fx"])
 
 
 def _has_loads(metrics: Metrics) -> bool:
     return "forces" in metrics and bool(metrics["forces"]["in_view"] or metrics["forces"]["partial"])
+
+
+def _swims(metrics: Metrics, settings: FlowSettings) -> bool:
+    """Whether the strokes are worth a place in the report: those of a body that deforms, or makes thrust."""
+    propulsion = metrics["forces"]["propulsion"]
+    if "gross_thrust" not in propulsion or (settings.run and settings.run.case):
+        return False
+    return number(propulsion["gross_thrust"]) > number(propulsion["gross_drag"]) or not all(
+        body.rigid for body in settings.bodies
+    )
 
 
 def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
@@ -188,7 +198,10 @@ def loads_table(metrics: Metrics, settings: FlowSettings) -> Table:
     title += ", from pressure alone" if forces["unresolved"] else ""
     title += f"; coefficients with speed {reference['velocity']:.4g} and "
     title += f"area {reference['area']:.4g}" if "area" in reference else f"length {reference['length']:.4g}"
-    return Table(title, ["", *names], rows)
+    header = ["", *names]
+    if settings.data.dimensions == 3:  # so many loads would not fit across a page
+        header, *rows = map(list, zip(header, *rows, strict=True))
+    return Table(title, header, rows)
 
 
 def _accuracy_table(accuracy: Accuracy) -> Table:

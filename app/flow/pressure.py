@@ -30,7 +30,7 @@ LATTICE_POINTS = 14_000
 KNOTS = (33, 201)  # two for each frame, within these bounds unless a long record needs more
 WAVES = 150
 WAVE_PERIOD = 1.4  # times the area's extent: with room to turn round, waves need not be periodic within it
-# Cells, by the number of dimensions. The residual there is the least resolved, and must not leak into the field.
+# In cells, by dimension. The residual there is the least resolved, and must not leak into the whole field.
 WALL_LAYER = {2: 8.0, 3: 2.0}
 RIDGE = 1e-5
 

@@ -55,8 +55,9 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
     fan = np.column_stack([np.cos(angles), np.sin(angles)])
     directions = fan if axes == 2 else np.vstack([np.eye(3), on_a_sphere(4 * DIRECTIONS)[: 2 * DIRECTIONS]])
     along = max(directions, key=length)
-    across = [quarter_turn(along)]
-    if axes == 3:
+    if axes == 2:
+        across = [quarter_turn(along)]
+    else:
         shortest = min(fan @ np.linalg.svd(along[None])[2][1:], key=length)
         across = [shortest, np.cross(along, shortest)]
     return np.array([length(along) * along, *(max(length(own), data.spacing) * own for own in across)])

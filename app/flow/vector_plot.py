@@ -99,7 +99,7 @@ def _level(data: Observations, walls: Sequence[Wall]) -> float | None:
 
 
 def _draw_motion(axes: Axes, wall: Wall, time: float, scale: float) -> None:
-    """The wall's velocity, to the scale of the vectors. Where only its normal part is known, that is shown."""
+    """The wall's velocity, or its normal part if only that is known, to the scale of the vectors."""
     places, normals, _, velocities = wall.surface(time, WALL_ARROWS)
     if not wall.material:
         velocities = normals * np.sum(velocities * normals, axis=1, keepdims=True)

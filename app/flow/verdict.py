@@ -29,6 +29,9 @@ DATA_FAULTS = (
     "stresses",
     "phases",
     "body",
+    "mask",
+    "links",
+    "jitter",
     "holes",
     "time_resolution",
 )

@@ -247,7 +247,7 @@ class Body(Wall):
         return self._form.outline(n, graded)
 
     def pose(self, t: ArrayLike, derivative: int = 0) -> Array:
-        """The pivot's place and then the angles in radians, or their rates: (..., 3), or in space (..., 6)."""
+        """The pivot's place and the angles in radians, or their rates: (..., 3), or in space (..., 6)."""
         t, table, axes = np.asarray(t, dtype=float), self.table, self.dimensions
         pose = np.zeros((*t.shape, len(table.moved_by)))
         if derivative == 0:

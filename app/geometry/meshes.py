@@ -12,7 +12,7 @@ from .space import norm
 
 PIECES = 20_000  # the triangles are split until there are about this many, for searching and for panels
 CANDIDATES = 6
-BEND = 0.2  # body lengths: the distance that a unit change of the normal counts as, when panels are formed
+BEND = 0.3  # body lengths: the distance that a unit change of the normal counts as, when panels are formed
 LARGEST_HOLES = 0.02  # of the area; anything more that is missing is not mended
 CHUNK = 1 << 15
 
@@ -102,6 +102,14 @@ class Sheet:
         self.outline = cache(self._outline)
 
     @cached_property
+    def hull(self) -> Array:
+        corners, directions = (
+            self.triangles.reshape(-1, 3),
+            np.vstack([on_a_sphere(122), np.eye(3), -np.eye(3)]),
+        )
+        return corners[np.unique([np.argmax(corners @ direction) for direction in directions])]
+
+    @cached_property
     def longest_edge(self) -> float:
         return 2.5 * np.sqrt(norm(vector_areas(self.triangles)).sum() / PIECES)
 
@@ -135,7 +143,7 @@ class Sheet:
         return found[0], found[1] / norm(found[1])[:, None]
 
     def _outline(self, n: int, graded: bool = False) -> Outline:
-        """`n` panels, each a patch of pieces that lie close and face alike. They close if the surface does."""
+        """`n` panels, each of pieces that lie close and face alike. They close if the surface does."""
         centres, areas = self.pieces.mean(axis=1), vector_areas(self.pieces)
         weights = norm(areas)
         features = np.hstack([centres / self.size, BEND * areas / weights[:, None]])
@@ -150,9 +158,14 @@ def _bisected(features: Array, weights: Array, rows: Array, count: int) -> list[
     if count == 1:
         return [rows]
     own, first = features[rows], count // 2
-    rows = rows[np.argsort(own[:, np.ptp(own, axis=0).argmax()], kind="stable")]
-    shares = np.cumsum(weights[rows])
-    cut = np.searchsorted(shares, shares[-1] * first / count).clip(first, len(rows) - (count - first))
+    widest = own[:, np.ptp(own, axis=0).argmax()]
+    rows, steps = rows[np.argsort(widest, kind="stable")], np.diff(np.sort(widest))
+    shares = np.cumsum(weights[rows]) / weights[rows].sum()
+    if steps.max() > 0.4 * steps.sum():  # an edge: no panel should reach round it
+        cut = steps.argmax() + 1
+        first = np.clip(round(count * shares[cut - 1]), max(count - len(rows) + cut, 1), min(count - 1, cut))
+    else:
+        cut = np.searchsorted(shares, first / count).clip(first, len(rows) - (count - first))
     return _bisected(features, weights, rows[:cut], first) + _bisected(
         features, weights, rows[cut:], count - first
     )
@@ -175,8 +188,6 @@ class Solid(Sheet):
         cones = np.sum((self.triangles[:, 0] - self.low) * vector_areas(self.triangles), axis=1) / 3
         self.area = float(cones.sum())
         self.centroid = cones @ (self.triangles.sum(axis=1) + self.low) / (4 * self.area)
-        directions = np.vstack([on_a_sphere(122), np.eye(3), -np.eye(3)])
-        self.hull = vertices[np.unique([np.argmax(vertices @ direction) for direction in directions])]
 
     @cached_property
     def _shadows(self) -> Any:

@@ -63,7 +63,7 @@ def _from_corners(vertices: Any) -> Any:
 
 
 class WallSheet(WallTable):
-    """A wall in space. The fluid is in `front` of its faces or at their `back`, and `seen` is the box in view."""
+    """In space, the fluid is in `front` of the faces or at their `back`, and `seen` is the box in view."""
 
     file: None = None
     vertices: Annotated[InstanceOf[Triangles], BeforeValidator(_from_corners)]
@@ -239,6 +239,9 @@ class OpenSurface(FixedWall):
 
     def _outline(self, count: int) -> Outline:
         return self._seen.outline(count)
+
+    def extremes(self, times: Array) -> Array:
+        return np.tile(self._seen.hull, (len(times), 1, 1))
 
     def mesh(self, t: float) -> tuple[Array, Array]:
         corners = split(self._seen.triangles, self.length / 24).reshape(-1, 3)

@@ -267,7 +267,7 @@ class DeformingBody(Wall):
         return _vectors(self._shape.frame(self._held(t))[0])
 
     def _local(self, t: ArrayLike, places: ArrayLike) -> tuple[Array, Array]:
-        """The amplitudes of the modes, and the places in the body's frame, each for every point."""
+        """For every point, the amplitudes of the modes and its place in the body's frame."""
         times, which = np.unique(self._held(t), return_inverse=True)
         (centre, turn), which = self._shape.frame(times), which.reshape(np.shape(t))
         local = (_numbers(places) - centre[which]) / turn[which]
@@ -289,7 +289,7 @@ class DeformingBody(Wall):
             x, y = own @ across - z.real, own @ up - z.imag
             squares = x * x + y * y
             nearest = squares.argmin(axis=1)[:, None]
-            # Beside a thin body the nearest station may lie on its far side, so there all the edges are tried.
+            # Beside a thin body the nearest station may lie on its far side, so there all edges are tried.
             close = np.take_along_axis(squares, nearest, 1)[:, 0] < longest**2
             for rows, steps in ((~close, np.arange(-2, 3)), (close, np.arange(-1, count + 2))):
                 stations = (nearest[rows] + steps) % count
@@ -300,7 +300,9 @@ class DeformingBody(Wall):
 
     def signed_distance(self, t: ArrayLike, places: ArrayLike) -> Array:
         amplitudes, local = self._local(t, places)
-        return self._nearest(amplitudes.reshape(local.size, -1), local.ravel())[0].reshape(local.shape)
+        return self._nearest(amplitudes.reshape(-1, amplitudes.shape[-1]), local.ravel())[0].reshape(
+            local.shape
+        )
 
     @cached_property
     def _reach(self) -> Array:
@@ -323,7 +325,7 @@ class DeformingBody(Wall):
     def velocity(self, t: ArrayLike, places: ArrayLike) -> Array:
         """The velocity of the nearest point of the wall."""
         amplitudes, local = self._local(t, places)
-        positions = self._nearest(amplitudes.reshape(local.size, -1), local.ravel())[1]
+        positions = self._nearest(amplitudes.reshape(-1, amplitudes.shape[-1]), local.ravel())[1]
         return self._velocity(self._held(t), positions.reshape(local.shape))
 
     def features(self, times: Array) -> Features:

@@ -161,7 +161,7 @@ class DeformingFeatures(BodyFeatures):
         amplitudes = states[-modes:]
         arms = [place - amplitudes @ self.poles[..., axis] for axis, place in enumerate(local)]
         # Summing over the poles before the modes keeps the work in matrix products.
-        sums = self._pole_sums(arms, np.hstack(self.coefficients)) + self.constants.ravel()
+        sums = self._pole_sums(arms, np.hstack([*self.coefficients])) + self.constants.ravel()
         weighted = sums * (amplitudes @ np.repeat(np.eye(modes, dtype=self.dtype), count, axis=1))
         return states[:-modes], weighted @ np.tile(np.eye(count, dtype=self.dtype), (modes, 1))
 

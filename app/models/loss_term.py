@@ -15,7 +15,10 @@ CAUCHY_KNEE = 2.0  # scales
 
 
 class LossTerm(keras.layers.Layer):
-    """`weight` times the mean squared `residual` over `points`. If `zonal`, its gradient is split."""
+    """`weight` times the mean squared `residual` over `points`. If `zonal`, its gradient is split.
+
+    Points that know a `reach_` along every coordinate see each field as its mean at the point ± that reach.
+    """
 
     def __init__(
         self, name: str, residual: Residual, points: PointSet, weight: float = 1.0, zonal: bool = False
@@ -29,8 +32,19 @@ class LossTerm(keras.layers.Layer):
         self, predictor: Predictor, points: Tensor, known: Tensor = None, trace: Trace | None = None
     ) -> Tensor:
         """The residual vector at each point: (points, components)."""
-        derived = predictor.derive(points, self.wanted(predictor), trace)
+        derived = predictor.derive(self.probes(points, known), self.wanted(predictor), trace)
         return self.residuals_from(predictor, points, known, derived)
+
+    @property
+    def _reaches(self) -> list[int]:
+        return [index for index, name in enumerate(self.points.known_names) if name.startswith("reach_")]
+
+    def probes(self, points: Tensor, known: Tensor) -> Tensor:
+        """The rows at which the predictor is evaluated for these points."""
+        if not self._reaches:
+            return points
+        reach = tf.cast(tf.gather(known, self._reaches, axis=1), points.dtype)
+        return tf.concat([points - reach, points + reach], axis=0)
 
     def wanted(self, predictor: Predictor) -> tuple[Name, ...]:
         """What the residual needs of the predictor."""
@@ -42,6 +56,8 @@ class LossTerm(keras.layers.Layer):
     ) -> Tensor:
         columns = {name: tf.cast(points[:, i], self.dtype) for i, name in enumerate(predictor.coordinates)}
         columns |= {name: known[:, i] for i, name in enumerate(self.points.known_names)}
+        if self._reaches:
+            derived = {name: sum(tf.split(column, 2)) / 2 for name, column in derived.items()}
         components: Any = self.residual(Fields.of({**columns, **derived}))
         components = list(components.values()) if isinstance(components, Mapping) else components
         return tf.stack(components if isinstance(components, Sequence) else [components], axis=1)

@@ -161,7 +161,7 @@ class PINN(keras.Model):
         for name in batches:
             groups[self.terms[name].wanted(self.predictor)].append(name)
         for wanted, names in groups.items():
-            points = [batches[name].points for name in names]
+            points = [self.terms[name].probes(batches[name].points, batches[name].known) for name in names]
             derived = self.predictor.derive(tf.concat(points, axis=0), wanted)
             pieces = [tf.split(column, [part.shape[0] for part in points]) for column in derived.values()]
             for name, *columns in zip(names, *pieces, strict=True):

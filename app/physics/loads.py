@@ -86,7 +86,10 @@ def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array
     f, normals = Fields.of(sample(points_at(times, surface.places))), surface.normals
     traction = np.einsum("nij,nj->ni", equations.stress(f), np.vstack([*normals])).reshape(normals.shape)
     pressure, spans = f.p.reshape(surface.areas.shape), equations.span(surface.places)
-    return Stresses(wall, times, surface, pressure, tangential(traction, normals), spans)
+    # Only a wall that stretches has a viscous stress across it.
+    return Stresses(
+        wall, times, surface, pressure, tangential(traction, normals) if wall.rigid else traction, spans
+    )
 
 
 def tangential(vectors: Array, normals: Array) -> Array:
@@ -129,7 +132,7 @@ def balanced(
         stretch = np.minimum(room(places) / room(surface.places), MOST_STRETCH)
         thickness = 1.5 * weight * root**2 * depth * fading(height / depth)
         missing -= equations.density * thickness * stretch[..., None] * residual.reshape(places.shape)
-    # The correction is spread along the wall, in a way that keeps its integral.
+    # The correction is spread along the wall in a way that keeps its integral.
     kernel = np.exp(-0.5 * (3 * wall.separations(first) / depth) ** 2)
     missing = kernel / (first.areas @ kernel) @ (missing * surface.areas[..., None])
     missing *= (first.areas / surface.areas)[..., None]
@@ -142,7 +145,7 @@ def balanced(
 def control_volume_loads(
     sample: Sample, wall: Wall, equations: Equations, times: Array, reach: float
 ) -> Array:
-    """The `LOADS` (times, loads) from the momentum of the fluid within `reach` of the wall, with no wall stress.
+    """The `LOADS` at each time from the momentum of the fluid within `reach`, with no wall stress.
 
     The force is  F = ∫ ρ u (u - c)·∇w - ρ w (∂u/∂t + c·∇u) + (p - τ)·∇w dV,  where the window w fades from
     one to zero and moves with the wall's velocity c. That is the mean of many sharp-edged volumes. A wall

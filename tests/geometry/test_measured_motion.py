@@ -43,7 +43,7 @@ def test_times_outside_the_table_are_refused(tmp_path):
     ("header", "columns", "keys", "message"),
     [
         ("t,angle", [range(8), range(8)], {}, "angle_deg or angle_rad"),
-        ("t,z", [range(8), range(8)], {}, "unknown column 'z'"),
+        ("t,q", [range(8), range(8)], {}, "unknown column 'q'"),
         ("", [range(8), range(8)], {}, "needs a header"),
         ("t,x", [[0, 1, 2, 2, 3, 4], range(6)], {}, "must increase"),
         ("t,x", [range(3), range(3)], {}, "at least 6 rows"),

@@ -39,7 +39,7 @@ def test_wrong_zones_are_refused(tables, message):
 
 
 def test_the_foil_gets_the_papers_zones():
-    zones = Zones(default_zones([FOIL], (0, 2), (-1, 3.5), (-1, 1), (1.02, 0.01)))
+    zones = Zones(default_zones([FOIL], (0, 2), [(-1, 3.5), (-1, 1)], (1.02, 0.01)))
     _, x, y = (points := np.random.default_rng(0).uniform((0, -1, -1), (2, 3.5, 1), (5000, 3))).T
     np.testing.assert_array_equal(zones.label(points), np.where(np.abs(y) > 0.5, 2, x > 1))
 
@@ -48,13 +48,13 @@ def test_the_foil_gets_the_papers_zones():
 def test_the_wake_lies_downstream(heading):
     along = np.array([np.cos(heading), np.sin(heading)])
     body = Body(shape="circle", diameter=1, centre=(1, 1))
-    zones = Zones(default_zones([body], (0, 1), (-5, 7), (-5, 7), 3 * along))
+    zones = Zones(default_zones([body], (0, 1), [(-5, 7), (-5, 7)], 3 * along))
     assert zones.label([[0, *(1 + s * along)] for s in (0.6, 5, -5)]).tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize("bodies", [[], [FOIL], [Body(FOIL.table.changed(centre=(-20, 0)))]])
 @pytest.mark.parametrize("stream", [(0, 0), (1, 0), (-1, 1)])
 def test_no_default_zone_is_empty(bodies, stream):
-    zones = Zones(default_zones(bodies, (0, 1), (-4, 4), (-3, 3), stream))
+    zones = Zones(default_zones(bodies, (0, 1), [(-4, 4), (-3, 3)], stream))
     points = np.random.default_rng(0).uniform((0, -4, -3), (1, 4, 3), (2000, 3))
     assert np.bincount(zones.label(points), minlength=3).min() > 20

@@ -3,25 +3,29 @@
 import numpy as np
 import pytest
 
-from app.geometry import Body, wall_distance
+from app.geometry import Body, Space, wall_distance
+from app.geometry.outlines import Outlines
 from app.physics.equations import NavierStokes
 from app.physics.exact import StokesCylinder
 from app.physics.loads import balanced, combined_loads, control_volume_loads, wall_stresses
+from tests.support import box_mesh, outlines_of
 
+SPACE = Space(("x", "y", "z"))
 TIMES = np.array([0.1, 0.35, 0.8])
 
 
 def sampled(fields):
     def sample(points):
-        columns = dict(zip("uvp", fields(*points.T), strict=True))
-        columns |= {"u_laplacian": 0.0, "v_laplacian": 0.0} | dict(zip("txy", points.T, strict=True))
-        for axis, step in zip("txy", 1e-5 * np.eye(3), strict=True):
+        axes = "txyz"[: points.shape[1]]
+        names = "uvw"[: len(axes) - 1] + "p"
+        columns = dict(zip(names, fields(*points.T), strict=True)) | dict(zip(axes, points.T, strict=True))
+        columns |= {f"{name}_laplacian": 0.0 for name in names}
+        for axis, step in zip(axes, 1e-5 * np.eye(len(axes)), strict=True):
             ahead, behind = np.array(fields(*(points + step).T)), np.array(fields(*(points - step).T))
-            for name, after, before in zip("uvp", ahead, behind, strict=True):
+            for name, after, before in zip(names, ahead, behind, strict=True):
                 columns[f"{name}_{axis}"] = (after - before) / 2e-5
-                if axis != "t" and name != "p":
-                    columns[f"{name}_{axis}{axis}"] = (after - 2 * columns[name] + before) / 1e-10
-                    columns[f"{name}_laplacian"] += columns[f"{name}_{axis}{axis}"]
+                if axis != "t":
+                    columns[f"{name}_laplacian"] += (after - 2 * columns[name] + before) / 1e-10
         return columns
 
     return sample
@@ -127,3 +131,83 @@ def test_buoyancy_of_two_bodies_acts_at_their_centres():
     total = combined_loads(loads, bodies, TIMES)
     assert total["fy"] == pytest.approx(10 * np.pi * (0.25 + 0.25), rel=1e-3)
     assert total["moment"] == pytest.approx(3 * 10 * np.pi * 0.25, rel=1e-3)
+
+
+def creeping(t, x, y, z):
+    """Stokes's flow past a unit sphere, in a stream of 1e-4 along z, while it spins at 1e-4 about x."""
+    place, r = np.array([x, y, z]), np.sqrt(x * x + y * y + z * z)
+    velocity = (1 - 0.75 / r - 0.25 / r**3) * np.array([[0], [0], [1]]) - 0.75 * (
+        1 - 1 / r**2
+    ) * z * place / r**3
+    return 1e-4 * np.array([*(velocity + np.array([0 * x, -z, y]) / r**3), -1.5 * 2.0 * z / r**3])
+
+
+def test_a_sphere_feels_stokes_drag_and_torque_by_both_methods():
+    t = np.linspace(0, 1, 6)
+    body, fluid = (
+        Body(shape="sphere", diameter=2, motion={"t": t, "roll": 1e-4 * t}),
+        NavierStokes(2.0, space=SPACE),
+    )
+    drag, torque = 6 * np.pi * 2e-4, -8 * np.pi * 2e-4
+    loads, exact = loads_on(body, creeping, fluid), [0, 0, drag, torque, 0, 0, 1e-4 * torque]
+    np.testing.assert_allclose([loads[name][0] for name in fluid.loads], exact, rtol=2e-3, atol=1e-3 * drag)
+    assert loads["fz_pressure"] == pytest.approx(drag / 3, rel=2e-3)
+    assert loads["power"] == pytest.approx(1e-4 * torque, rel=2e-3)
+    check = control_volume_loads(sampled(creeping), body, fluid, TIMES[:1], 0.5)
+    np.testing.assert_allclose(check[0], exact, rtol=0.02, atol=1e-3 * drag)
+
+
+def test_the_wall_layer_mends_the_pressure_on_a_sphere_too():
+    body, fluid = Body(shape="sphere", diameter=2), NavierStokes(2.0, space=SPACE)
+
+    def flawed(t, x, y, z):
+        return creeping(t, x, y, z) + np.outer(
+            [0, 0, 0, 3e-4], z * np.exp((1 - np.sqrt(x * x + y * y + z * z)) / 0.01)
+        )
+
+    plain = wall_stresses(sampled(flawed), body, fluid, TIMES[:1])
+    mended = balanced(plain, sampled(flawed), fluid, 0.2, lambda rows: wall_distance([body], rows))
+    assert plain.loads()["fz"] == pytest.approx(8e-4 * np.pi, rel=0.01)
+    assert mended.loads()["fz"] == pytest.approx(12e-4 * np.pi, rel=0.005)
+
+
+def test_buoyancy_in_space_acts_at_the_centres_of_the_bodies():
+    bodies = [
+        Body(shape="sphere", diameter=1),
+        Body(shape="mesh", vertices=box_mesh(2, 1, 0.5), centre=(3, 1, -2)),
+    ]
+    fluid = NavierStokes(0.1, space=SPACE)
+    loads = [loads_on(body, lambda t, x, y, z: (0 * x, 0 * x, 0 * x, 1e5 - 10 * y), fluid) for body in bodies]
+    total = combined_loads(loads, bodies, TIMES)
+    assert total["fy"] == pytest.approx(10 * (np.pi / 6 + 1), rel=2e-3)
+    assert total["moment"] == pytest.approx(30, rel=0.01) and total["moment_x"] == pytest.approx(20, rel=0.01)
+
+
+def test_a_swelling_cylinder_that_is_pushed_along_feels_its_added_mass_and_does_its_work():
+    def radius(t):
+        return 0.5 + 0.2 * t
+
+    def outline(t, around):
+        return t * t / 2 + radius(t) * np.exp(1j * around)
+
+    def potential(t, x, y):
+        z = x - t * t / 2 + 1j * y
+        return 0.2 * radius(t) * np.log(np.abs(z)) - t * radius(t) ** 2 * (1 / z).real
+
+    def fields(t, x, y):
+        z = x - t * t / 2 + 1j * y
+        velocity = np.conj(0.2 * radius(t) / z + t * radius(t) ** 2 / z**2)
+        rate = (potential(t + 1e-4, x, y) - potential(t - 1e-4, x, y)) / 2e-4
+        return velocity.real, velocity.imag, -rate - np.abs(velocity) ** 2 / 2
+
+    vertices = outlines_of(outline, np.linspace(0, 1, 21), material=True)
+    body, fluid = Outlines(shape="outlines", vertices=vertices, material=True).wall(), NavierStokes(1e-9)
+    loads, force = loads_on(body, fields, fluid), -np.pi * radius(TIMES) * (radius(TIMES) + 0.4 * TIMES)
+    np.testing.assert_allclose(loads["fx"], force, rtol=2e-3)
+    mean_pressure = -0.04 * (np.log(radius(TIMES)) + 0.5) - TIMES**2 / 2
+    np.testing.assert_allclose(
+        loads["power"], force * TIMES - 0.4 * np.pi * radius(TIMES) * mean_pressure, rtol=5e-3
+    )
+    np.testing.assert_allclose(
+        control_volume_loads(sampled(fields), body, fluid, TIMES, 0.3)[:, 0], force, rtol=0.01
+    )

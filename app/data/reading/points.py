@@ -99,7 +99,7 @@ def read_vertices(path: Path) -> tuple[list[list[float]], str | None]:
 
 
 def read_motion(path: Path) -> tuple[dict[str, list[float]], str | None]:
-    """A motion has t and any of the places and the angles in radians, and any unit that they were converted from."""
+    """A motion has t and any of the places and angles, with any unit that they were converted from."""
     with naming(path):
         table = PointTable(path, MOTION_COLUMNS)
         if "t" not in table.found:

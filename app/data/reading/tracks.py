@@ -145,7 +145,9 @@ def _from_positions(
     places, velocity, acceleration = states
     acceleration[np.repeat(lengths < 3, lengths)] = np.nan
     columns = _named("{}", space.components, velocity) | _named("sigma_{}", space.components, sigma)
-    columns |= _named("a{}", space.axes, acceleration)
+    columns |= _named("a{}", space.axes, acceleration) | _named(
+        "jitter_{}", space.axes, places_of(points) - places
+    )
     source = f"Velocities come from the positions along {len(lengths):,} tracks"
     if np.isnan(jitter).any():
         message = f"{source}, which are too short to tell jitter from motion; that takes four samples."

@@ -1,0 +1,105 @@
+"""What the model's velocity is compared with: each vector, or each particle's displacement."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Array
+from ..data import Observations
+from ..geometry.space import times_of
+
+GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
+
+
+class Measurements(NamedTuple):
+    """There is a row for each observation. A `velocity` is the mean of the flow's at `points` ± `reaches`."""
+
+    points: Array
+    velocity: Array
+    sigmas: Array | None = None  # the uncertainty of each component, where it is known
+    reaches: Array | None = None
+
+    @classmethod
+    def of(cls, data: Observations) -> Self:
+        if "jitter_x" in data.names:
+            return cls(*_displacements(data))
+        stated = all(f"sigma_{name}" in data.names for name in data.space.components)
+        return cls(
+            data.points, data.velocity, _columns(data, "sigma_", data.space.components) if stated else None
+        )
+
+    @property
+    def typical_sigma(self) -> float:
+        stated = np.empty(0) if self.sigmas is None else self.sigmas[self.sigmas > 0]
+        return float(np.median(stated)) if len(stated) else 0.0
+
+    def trust(self, floor: float) -> Array | None:
+        """Each weight is √(2 / (1 + σ²/σ₀²)), for the median uncertainty σ₀ or else this `floor`.
+
+        None is trusted far beyond the typical one, since uncertainties leave out the errors that all share.
+        """
+        if self.sigmas is None:
+            return None
+        return np.sqrt(2 / (1 + np.nan_to_num(self.sigmas / max(self.typical_sigma, floor), nan=1) ** 2))
+
+    def misses(self, velocity_at: Callable[[Array], Array], rows: Array) -> Array:
+        """The measured less the modelled velocity in these rows."""
+        shifts = [0.0] if self.reaches is None else [-self.reaches[rows], self.reaches[rows]]
+        return self.velocity[rows] - np.mean(
+            [velocity_at(self.points[rows] + shift) for shift in shifts], axis=0
+        )
+
+
+def _columns(data: Observations, prefix: str, names: tuple[str, ...]) -> Array:
+    return np.column_stack([data[prefix + name] for name in names])
+
+
+def _displacements(data: Observations) -> list[Array]:
+    """A measured displacement over its duration is the mean velocity along the path, taken at Gauss's points.
+
+    A derivative of the positions would be biased wherever it is smoothed or one-sided, and the same bias in
+    thousands of tracks does not average out. The error of a displacement is the jitter alone, which does.
+    Each spans as many samples as make it about as certain as the smoothed velocity there.
+    """
+    order = np.lexsort([times_of(data.points), data["id"]])
+    t, ids, path, velocity = (
+        times_of(data.points)[order],
+        data["id"][order],
+        data.places[order],
+        data.velocity[order],
+    )
+    offsets = _columns(data, "jitter_", data.space.axes)[order]
+    sigmas = _columns(data, "sigma_", data.space.components)[order]
+    # Smoothing hides a part of the jitter in the path, and the rest is in the offsets.
+    rows, first, last = np.arange(len(t)), np.searchsorted(ids, ids), np.searchsorted(ids, ids, "right") - 1
+    step = np.median(np.diff(t)[np.diff(ids) == 0]) if (last > first).any() else 1.0
+    jitter = np.maximum(offsets.std(axis=0), 1e-3 * step * np.nanmedian(sigmas, axis=0))
+    half = (
+        np.nan_to_num(np.mean(jitter / sigmas.clip(1e-30), axis=1) / (np.sqrt(2) * step))
+        .round()
+        .clip(1, 1000)
+        .astype(int)
+    )
+    start, end = np.maximum(rows - half, first), np.minimum(rows + half, last)
+    duration, alone = (t[end] - t[start])[:, None], (start == end)[:, None]
+    chords = (path[end] + offsets[end] - path[start] - offsets[start]) / np.where(alone, 1, duration)
+
+    def on_path(share: float) -> Array:
+        """The cubic through the two samples on either side of this share of the rows between the ends."""
+        wanted = t[start] + share * duration[:, 0]
+        clock = t - t[0] + ids.astype(float) * 2 * np.ptp(t)  # it rises through one track after another
+        before = (np.searchsorted(clock, clock + wanted - t, "right") - 1).clip(
+            start, np.maximum(end - 1, start)
+        )
+        after = np.minimum(before + 1, end)
+        interval = (t[after] - t[before])[:, None]
+        s = (wanted - t[before])[:, None] / np.where(alone, 1, interval)
+        chord = path[after] - path[before]
+        bend = (1 - s) * (velocity[before] * interval - chord) - s * (velocity[after] * interval - chord)
+        return np.column_stack([wanted, path[before] + s * chord + s * (1 - s) * bend])
+
+    early, late = map(on_path, GAUSS)
+    sigmas = np.where(alone, sigmas, np.sqrt(2) * jitter / np.where(alone, 1, duration))
+    parts = (early + late) / 2, np.where(alone, velocity, chords), sigmas, (late - early) / 2
+    return [part[np.argsort(order)] for part in parts]
