@@ -56,8 +56,14 @@ def ten_times_longer(options: argparse.Namespace) -> Path:
 
 def force_errors(run: Path, folder: Path) -> str:
     ours, true = pd.read_csv(run / "forces.csv"), pd.read_csv(folder / "forces.csv")
-    errors = (relative_l2(ours[name], np.interp(ours["t"], true["t"], true[name])) for name in ("cl", "cd"))
-    return "lift {:.2%}, drag {:.2%}".format(*errors)
+    if "power" in true:  # there it is the work done on the fluid, as a coefficient
+        reference = metrics_of(run)["reference"]
+        ours["power"] /= -reference["length"] * reference["velocity"] ** 3 / 2
+    titles = {
+        name: title for name, title in {"cl": "lift", "cd": "drag", "power": "power"}.items() if name in true
+    }
+    errors = {name: relative_l2(ours[name], np.interp(ours["t"], true["t"], true[name])) for name in titles}
+    return ", ".join(f"{title} {errors[name]:.2%}" for name, title in titles.items())
 
 
 def run_job(job: str, options: argparse.Namespace) -> None:

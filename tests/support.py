@@ -137,3 +137,22 @@ def outlines_of(outline, times, material=False, jitter=0.0):
 def box_mesh(*sides):
     box = trimesh.creation.box(sides)
     return Triangles({"vertices": box.vertices, "faces": box.faces})
+
+
+def sampled(fields):
+    """An exact flow as the loads sample a model, with derivatives by differences."""
+
+    def sample(points):
+        axes = "txyz"[: points.shape[1]]
+        names = "uvw"[: len(axes) - 1] + "p"
+        columns = dict(zip(names, fields(*points.T), strict=True)) | dict(zip(axes, points.T, strict=True))
+        columns |= {f"{name}_laplacian": 0.0 for name in names}
+        for axis, step in zip(axes, 1e-5 * np.eye(len(axes)), strict=True):
+            ahead, behind = np.array(fields(*(points + step).T)), np.array(fields(*(points - step).T))
+            for name, after, before in zip(names, ahead, behind, strict=True):
+                columns[f"{name}_{axis}"] = (after - before) / 2e-5
+                if axis != "t":
+                    columns[f"{name}_laplacian"] += (after - 2 * columns[name] + before) / 1e-10
+        return columns
+
+    return sample

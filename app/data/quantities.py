@@ -91,16 +91,12 @@ VELOCITY = Quantity("u v w", f"{VELOCITIES},{MEAN_VELOCITIES}", "velocity", odd=
 STRESS = Quantity("uu vv ww uv uw vw", COVARIANCES, "velocity", odd="uv vw", power=2)
 DEVIATION = Quantity("u_rms v_rms w_rms", DEVIATIONS, "velocity")
 UNCERTAINTY = Quantity("sigma_u sigma_v sigma_w", ERRORS, "velocity")
-ACCELERATION = Quantity(
-    "ax ay az", _affixed("x y z, 0 1 2", "acc* accel* acceleration*") + ",ax ay az", odd="ay"
-)
 TABLE = (
     POSITION,
     VELOCITY,
     STRESS,
     DEVIATION,
     UNCERTAINTY,
-    ACCELERATION,
     Quantity("id", "trackid, trajectoryid, trajid, particleid, track, trajectory, particle, id"),
     Quantity("t", "time, t, times, timestamp, solutiontime, flowtime, physicaltime, timevalue", "time"),
     Quantity("frame", "frame, framenumber, frameindex, frameid, timestep"),
@@ -128,13 +124,7 @@ ODD = {role for quantity in TABLE for role in quantity.odd.split()}
 MEANS = {*MEAN_VELOCITIES.replace(",", " ").split(), "pmean", "meanpressure"}
 STATISTICS = (*STRESS.roles, *DEVIATION.roles, *UNCERTAINTY.roles)
 PLANAR_STRESSES = ("uu", "vv", "uv")
-ALONG_TRACKS = (
-    *ACCELERATION.roles,
-    "jitter_x",
-    "jitter_y",
-    "jitter_z",
-    "id",
-)  # measured less smoothed places
+ALONG_TRACKS = ("jitter_x", "jitter_y", "jitter_z", "id")  # a jitter is the measured less the smoothed place
 # These are the columns of observations, in their order.
 OBSERVED = (*VELOCITY.roles, *PLANAR_STRESSES, "ww", "uw", "vw", *UNCERTAINTY.roles, *ALONG_TRACKS)
 

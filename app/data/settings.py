@@ -49,9 +49,6 @@ class Columns(Settings):
     sigma_u: Column = None
     sigma_v: Column = None
     sigma_w: Column = None
-    ax: Column = None
-    ay: Column = None
-    az: Column = None
     p: Column = None
     valid: Column = None
 

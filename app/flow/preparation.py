@@ -30,7 +30,7 @@ from .settings import FlowSettings
 ZONAL_EVENTS = 40
 # Steps grow as the square root of the vectors, between these bounds.
 STEPS_PER_ROOT_VECTOR = 35
-FEWEST_STEPS, MOST_STEPS = 12_000, 30_000
+FEWEST_STEPS, MOST_STEPS = 12_000, 16_000
 # The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
 PHYSICS_WEIGHTS = (0.1, 1.0)
 STEADY_STEPS = 5000  # there is only one field to learn

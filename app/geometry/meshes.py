@@ -162,10 +162,10 @@ def _bisected(features: Array, weights: Array, rows: Array, count: int) -> list[
     rows, steps = rows[np.argsort(widest, kind="stable")], np.diff(np.sort(widest))
     shares = np.cumsum(weights[rows]) / weights[rows].sum()
     if steps.max() > 0.4 * steps.sum():  # an edge: no panel should reach round it
-        cut = steps.argmax() + 1
-        first = np.clip(round(count * shares[cut - 1]), max(count - len(rows) + cut, 1), min(count - 1, cut))
+        cut = int(steps.argmax()) + 1
+        first = min(max(round(count * shares[cut - 1]), count - len(rows) + cut, 1), count - 1, cut)
     else:
-        cut = np.searchsorted(shares, first / count).clip(first, len(rows) - (count - first))
+        cut = int(np.searchsorted(shares, first / count).clip(first, len(rows) - (count - first)))
     return _bisected(features, weights, rows[:cut], first) + _bisected(
         features, weights, rows[cut:], count - first
     )

@@ -15,6 +15,7 @@ from .motions import smoothing_spline
 STATIONS, SUBSAMPLES = 256, 4
 MOST_MODES, SMALLEST_MODE = 40, 2e-6  # the second is a displacement, in body lengths
 COHERENT = 0.6  # the share of a mode's variance that must be smooth in time, or else it is jitter
+INCOHERENT_MODES = 4  # after so many, the rest are jitter too
 FEWEST_CURVED = 12  # fewer vertices than this are corners, joined by straight lines
 ROUNDS, BLUR = 6, 2.5  # the second is in stations
 CAP = 8  # stations on either side of a plate's end
@@ -207,11 +208,13 @@ def _denoised(clock: Clock, frames: Array) -> Modes:
     departures = frames - frames.mean(axis=0)
     columns, sizes, _ = np.linalg.svd(np.hstack([departures.real, departures.imag]), full_matrices=False)
     extent = np.abs(frames - frames.mean()).max() * np.sqrt(frames.size)
-    splines = []
+    splines, passed_over = [], 0
     for column in columns.T[: min(np.sum(sizes > SMALLEST_MODE * extent), MOST_MODES)]:
         spline = clock.smoothed(column)
         if np.sum((spline(clock.times, 0) - column) ** 2) < 1 - COHERENT:
             splines.append(spline)
+        elif (passed_over := passed_over + 1) == INCOHERENT_MODES:
+            break
     amplitudes = Modes(np.empty(0), splines).amplitudes(clock.times)
     shapes = np.linalg.lstsq(amplitudes, frames, rcond=1e-6)[0]
     left_over = np.abs(np.fft.fft(frames - amplitudes @ shapes)) ** 2

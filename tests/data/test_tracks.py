@@ -1,4 +1,4 @@
-"""Particles on helices have a known velocity and acceleration."""
+"""Particles on helices have a known velocity."""
 
 import numpy as np
 import pandas as pd
@@ -32,10 +32,6 @@ def errors(data, metres=1.0):
     return data.velocity / metres - np.column_stack([-y, x, 0 * x + RISE])[:, : data.places.shape[1]]
 
 
-def acceleration_error(data, metres=1.0):
-    return rms((np.column_stack([data["ax"], data["ay"]]) + data.places[:, :2]) / metres)
-
-
 def rms(values):
     return np.sqrt(np.mean(np.square(values)))
 
@@ -51,7 +47,7 @@ def test_jitter_is_measured_and_smoothed_away(axes):
     assert data.space.axes == tuple(axes) and len(data) == 1800
     assert finding(data, "jitter").value == pytest.approx(rms(jitter[: len(axes)]), rel=0.07)
     # Central differences would be off by 0.04 along x and 0.13 along z.
-    assert rms(errors(data)) < 0.015 and acceleration_error(data) < 0.08
+    assert rms(errors(data)) < 0.015
     sigma = np.column_stack([data[f"sigma_{name}"] for name in data.space.components])
     assert 0.5 < rms(errors(data) / sigma) < 1.2
     assert sigma[data.frame_rows(0)].mean() > 2 * sigma[data.frame_rows(15)].mean()
@@ -95,10 +91,10 @@ def test_ids_that_follow_nothing_are_refused():
         read_observations(table.assign(x=table["id"] % 8, y=table["id"] // 8, z=0))
 
 
-def test_velocities_are_kept_and_give_the_acceleration_and_the_time_scale():
+def test_velocities_are_kept_and_give_the_time_scale():
     table = with_velocity(helices())
     data = read_observations(table)
-    assert not errors(data).any() and acceleration_error(data) < 1e-3
+    assert not errors(data).any()
     with pytest.raises(InputError, match=r"Particles move 0\.5 times as fast"):
         read_observations(table.assign(t=2 * table["t"]))
 
@@ -141,7 +137,7 @@ def test_shake_the_box(tmp_path, timed):
     (path := tmp_path / "tracks.dat").write_text(text, encoding="utf-8")
     data = read_observations(path, DataSettings(frame_interval=None if timed else 0.05))
     assert data.provenance.format == "DaVis Shake-the-Box" and data.times[-1] == pytest.approx(0.45)
-    assert rms(errors(data, 1e-3)) < 1e-9 and acceleration_error(data, 1e-3) < 1e-9
+    assert rms(errors(data, 1e-3)) < 1e-9
 
 
 def test_openlpt_numbers_its_tracks_in_each_file(tmp_path):
@@ -168,4 +164,4 @@ def test_myptv(tmp_path, middle):
     np.savetxt(path := tmp_path / "trajectories", table[f"id x y z {middle} frame".split()], "%.7f", "\t")
     data = read_observations(path, DataSettings(frame_interval=0.05, length_unit="mm"))
     assert (data.provenance.format, len(data)) == ("MyPTV", 590)
-    assert rms(errors(data, 1e-3)) < 1e-3 and acceleration_error(data, 1e-3) < 0.02
+    assert rms(errors(data, 1e-3)) < 1e-3

@@ -8,27 +8,10 @@ from app.geometry.outlines import Outlines
 from app.physics.equations import NavierStokes
 from app.physics.exact import StokesCylinder
 from app.physics.loads import balanced, combined_loads, control_volume_loads, wall_stresses
-from tests.support import box_mesh, outlines_of
+from tests.support import box_mesh, outlines_of, sampled
 
 SPACE = Space(("x", "y", "z"))
 TIMES = np.array([0.1, 0.35, 0.8])
-
-
-def sampled(fields):
-    def sample(points):
-        axes = "txyz"[: points.shape[1]]
-        names = "uvw"[: len(axes) - 1] + "p"
-        columns = dict(zip(names, fields(*points.T), strict=True)) | dict(zip(axes, points.T, strict=True))
-        columns |= {f"{name}_laplacian": 0.0 for name in names}
-        for axis, step in zip(axes, 1e-5 * np.eye(len(axes)), strict=True):
-            ahead, behind = np.array(fields(*(points + step).T)), np.array(fields(*(points - step).T))
-            for name, after, before in zip(names, ahead, behind, strict=True):
-                columns[f"{name}_{axis}"] = (after - before) / 2e-5
-                if axis != "t":
-                    columns[f"{name}_laplacian"] += (after - 2 * columns[name] + before) / 1e-10
-        return columns
-
-    return sample
 
 
 def loads_on(body, fields, fluid):

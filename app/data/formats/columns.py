@@ -9,7 +9,6 @@ from typing import Any
 from ...errors import InputError
 from ...schema import unknown_name
 from ..quantities import (
-    ACCELERATION,
     ALONG_TRACKS,
     DEVIATION,
     POSITION,
@@ -89,13 +88,11 @@ def require_columns(found: Collection[str], needed: Sequence[str], labels: Seque
 
 def _in_file(role: str, components: dict[str, str | None]) -> str:
     """Statistics follow the velocity: where v is the file's w, as in an x-z slice, uv is the file's uw."""
-    if role not in (*STATISTICS, *ACCELERATION.roles):
+    if role not in STATISTICS:
         return role
     taken = {name: own for name, own in components.items() if own in VELOCITY.roles}
     left = iter(own for own in VELOCITY.roles if own not in taken.values())
     letters = {name: taken.get(name) or next(left) for name in VELOCITY.roles}
-    if role in ACCELERATION.roles:
-        return ACCELERATION.roles["uvw".index(letters["uvw"[ACCELERATION.roles.index(role)]])]
     renamed = role.translate(str.maketrans(letters))
     return "".join(sorted(renamed)) if role in STRESS.roles else renamed
 

@@ -8,7 +8,7 @@ from .columns import MissingColumns
 from .table import Dialect, Table
 
 MYPTV = Dialect("MyPTV", zeros_invalid=True, per_frame=True)
-SMOOTHED = ("id", "x", "y", "z", "u", "v", "w", "ax", "ay", "az", "frame")
+SMOOTHED, SMOOTHED_WIDTH = ("id", "x", "y", "z", "u", "v", "w"), 11  # the acceleration and the frame follow
 
 
 def unnamed_table(rows: Array, dialect: Dialect, header: str) -> Table:
@@ -22,7 +22,7 @@ def unnamed_table(rows: Array, dialect: Dialect, header: str) -> Table:
         dialect = dialect if dialect.signature else Dialect("OpenPIV, no header")
     elif width > 4 and _are_trajectories(finite):
         # Before smoothing, the whole numbers of the cameras' blobs and an error may follow the position.
-        smoothed = width == len(SMOOTHED) and (_are_whole(finite[:, 9]) or not _are_whole(finite[:, 4:9]))
+        smoothed = width == SMOOTHED_WIDTH and (_are_whole(finite[:, 9]) or not _are_whole(finite[:, 4:9]))
         indices = {role: index for index, role in enumerate(SMOOTHED if smoothed else SMOOTHED[:4])}
         indices["frame"], dialect = width - 1, MYPTV
     else:

@@ -110,7 +110,7 @@ def tabulate(
 
 
 def _without_strays(found: dict[str, str], variables: Mapping[str, Variable]) -> dict[str, str]:
-    """Beside a velocity, an id or an acceleration of another size is something else, and is passed over."""
+    """Beside a velocity, an id of another size is something else, and is passed over."""
     if "u" not in found:
         return found
     shape = variables[found["u"]].shape

@@ -15,7 +15,7 @@ from ..findings import Finding, printable, raise_if_refused, waived
 from ..formats import BINARY_READERS, stream_tables
 from ..formats.opening import MAX_VECTORS, naming, require_within
 from ..observations import Observations, Provenance
-from ..quantities import ACCELERATION, QUANTITIES, STRESS, UNCERTAINTY, stresses_in
+from ..quantities import QUANTITIES, STRESS, UNCERTAINTY, stresses_in
 from ..settings import Crop, DataSettings
 from .averaging import Sample, average
 from .dimensions import find_dimensions
@@ -269,7 +269,4 @@ def _measured(names: tuple[str, ...], values: Array, space: Space) -> tuple[tupl
             findings.append(Finding("stresses", "warning", message))
     errors = {f"sigma_{name}" for name in space.components}
     filled -= set(UNCERTAINTY.roles) - (errors if filled >= errors else set())
-    accelerations = {f"a{axis}" for axis in space.axes}
-    whole = filled & accelerations and accelerations <= set(names)
-    filled = filled - set(ACCELERATION.roles) | (accelerations if whole else set())
     return tuple(name for name in names if name in {*space.components, *filled}), findings

@@ -1,4 +1,4 @@
-"""Samples that share an id are one particle's track, which gives its velocity and its acceleration."""
+"""Samples that share an id are one particle's track, which gives its velocity if the file has none."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -39,11 +39,6 @@ def follow_tracks(pieces: list[Piece], space: Space, scaled: bool) -> list[Findi
     else:
         velocity = np.column_stack([columns[name][rows] for name in space.components])
         factor = _pace(points[rows], velocity, lengths) if len(rows) else None
-        if factor and not np.isfinite(columns.get("ax", np.nan)).any():
-            slopes = smooth(times_of(points)[rows], velocity, lengths, _positions(points[rows], lengths))[0][
-                1
-            ]
-            found = _named("a{}", space.axes, slopes)
         findings = [_pace_finding(factor)] if factor and scaled else []
         if not factor:  # such ids number the nodes of a mesh
             rows, lengths, cuts = rows[:0], lengths[:0], 0
@@ -142,12 +137,9 @@ def _from_positions(
 ) -> tuple[Array, dict[str, Array], list[Finding]]:
     """The smoothed places come with the columns that follow from them."""
     states, sigma, jitter = smooth(times_of(points), places_of(points), lengths, _positions(points, lengths))
-    places, velocity, acceleration = states
-    acceleration[np.repeat(lengths < 3, lengths)] = np.nan
+    places, velocity, _ = states
     columns = _named("{}", space.components, velocity) | _named("sigma_{}", space.components, sigma)
-    columns |= _named("a{}", space.axes, acceleration) | _named(
-        "jitter_{}", space.axes, places_of(points) - places
-    )
+    columns |= _named("jitter_{}", space.axes, places_of(points) - places)
     source = f"Velocities come from the positions along {len(lengths):,} tracks"
     if np.isnan(jitter).any():
         message = f"{source}, which are too short to tell jitter from motion; that takes four samples."

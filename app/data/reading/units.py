@@ -11,7 +11,7 @@ from ...arrays import Array
 from ...errors import InputError
 from ..formats.labels import LENGTH, PIXELS, is_negated
 from ..formats.table import Table
-from ..quantities import ACCELERATION, DIMENSIONS, ODD, QUANTITIES, VELOCITY
+from ..quantities import DIMENSIONS, ODD, QUANTITIES, VELOCITY
 from ..settings import DataSettings
 
 SETTABLE = ("time", "length", "velocity")  # the settings can state a unit for these dimensions
@@ -19,14 +19,13 @@ SI = {
     "time": "s",
     "length": "m",
     "velocity": "m/s",
-    "acceleration": "m/s**2",
     "angle": "rad",
     "pressure": "Pa",
     "kinematic pressure": "m**2/s**2",
 }
 # Starting Pint takes half a second, which the usual exports need not wait for.
 USUAL = {(unit, dimension): 1.0 for dimension, unit in SI.items()}
-USUAL |= {("m/s²", "acceleration"): 1.0, ("mm", "length"): 1e-3, ("deg", "angle"): math.pi / 180}
+USUAL |= {("mm", "length"): 1e-3, ("deg", "angle"): math.pi / 180}
 PER_FRAME = re.compile(r"\s*/\s*(frame|dt)$", re.I)
 # Pint evaluates arithmetic, so only words and one-digit powers may reach it.
 PLAIN_UNIT = re.compile(r"(?:[^\W\d]+(?:\*\*-?\d)?(?:[ /*]+|$)){1,4}")
@@ -57,26 +56,13 @@ def converted(table: Table, settings: DataSettings) -> tuple[dict[str, Array], C
     units, columns = _conversion(table, settings), {}
     for role, values in table.columns.items():
         factor = units.factors.get(role, 1.0) ** QUANTITIES[role].power
-        if table.dialect.per_frame and role in (*VELOCITY.roles, *ACCELERATION.roles):
-            order = 1 if role in VELOCITY.roles else 2
-            factor = units.factors.get("x", 1.0) / (settings.frame_interval or 1.0) ** order
-        elif role in ACCELERATION.roles:
-            factor = _acceleration_factor(table.units[role], units)
+        if table.dialect.per_frame and role in VELOCITY.roles:
+            factor = units.factors.get("x", 1.0) / (settings.frame_interval or 1.0)
         mirrored = role in ODD and settings.y_down != (settings.flip_v and role != "y")
         if mirrored != is_negated(table.labels.get(role, "")):  # as `-u'v'` and `-Cp` are
             factor = -factor
         columns[role] = values if factor == 1 else values * factor
     return columns, units
-
-
-def _acceleration_factor(unit: str | None, units: Conversion) -> float:
-    """An acceleration whose unit is in doubt becomes NaN, and the tracks then give one."""
-    if not unit:
-        return 1.0 if all(factor == 1 for factor in units.factors.values()) else math.nan
-    try:
-        return to_si(unit, "acceleration") if units.stated else math.nan
-    except InputError:
-        return math.nan
 
 
 def _conversion(table: Table, settings: DataSettings) -> Conversion:
