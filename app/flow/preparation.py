@@ -72,7 +72,7 @@ def _frontal_area(settings: FlowSettings, times: Array, length: float, stream: A
         return None if len(stream) == 2 else length**2
     vertices, faces = bodies[0].mesh(times[0])
     shadows = shapely.polygons((vertices @ stream_axes(stream)[1:].T)[faces])
-    return float(shapely.union_all(shadows[shapely.area(shadows) > 0], 1e-6 * length).area)
+    return float(shapely.union_all(shadows[shapely.area(shadows) > 0], grid_size=1e-6 * length).area)
 
 
 def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Results:

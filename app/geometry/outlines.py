@@ -211,14 +211,6 @@ class DeformingBody(Wall):
             ends = (format_time(t, usual / 20) for t in (times[0], times[-1], usual, first, last))
             cover = "its outlines cover t = {} to {}, {} apart, but the vectors t = {} to {}".format(*ends)
             raise InputError(f"{cover}; they miss frames, or have another clock")
-        gaps = (np.diff(times) > 1.6 * usual) & (times[1:] > first) & (times[:-1] < last)
-        if gaps.any():
-            ends = (format_time(t, usual / 20) for t in (*times[gaps.argmax() :][:2], usual))
-            raise InputError(
-                "it misses frames: no outline lies between t = {} and {}, though most are {} apart".format(
-                    *ends
-                )
-            )
         if self._stated:
             surface, rates = self.surface(times, 64), self._motion(times[:, None], (np.arange(64) + 0.5) / 64)
             stated, seen = (
@@ -228,6 +220,14 @@ class DeformingBody(Wall):
                 np.linalg.norm(seen), 0.2 * np.linalg.norm(surface.velocities)
             ):
                 raise InputError("its u and v do not agree with how its outlines move; check their units")
+
+    def missed_frames(self, first: float, last: float) -> str | None:
+        times, usual = self._times, float(np.median(np.diff(self._times)))
+        gaps = (np.diff(times) > 1.6 * usual) & (times[1:] > first) & (times[:-1] < last)
+        if self.table.period or not gaps.any():
+            return None
+        start, end, step = (format_time(t, usual / 20) for t in (*times[gaps.argmax() :][:2], usual))
+        return f"no outline lies between t = {start} and {end}, though most are {step} apart"
 
     def _on_modes(self, t: Array, shapes: Array, derivative: int = 0) -> Array:
         return np.einsum("...k,...k", self._shape.modes.amplitudes(t, derivative), shapes)

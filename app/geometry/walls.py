@@ -81,6 +81,10 @@ class Wall(ABC):
     def check(self, first: float, last: float, si_units: bool = True) -> None:  # noqa: B027
         """Raises InputError if the wall cannot go with data of these times and units."""
 
+    def missed_frames(self, first: float, last: float) -> str | None:
+        """Says where the wall's record has a gap between these times, if it has one."""
+        return None
+
     @property
     def moves(self) -> bool:
         return self.peak_speed > 0

@@ -27,9 +27,7 @@ def squeezed(t, x, y):
 
     def potential(t, z):
         a, b = radii(t)
-        circle = (z + np.sqrt(z - np.sqrt(a * a - b * b + 0j)) * np.sqrt(z + np.sqrt(a * a - b * b + 0j))) / (
-            a + b
-        )
+        circle = z * (1 + np.sqrt(1 - (a * a - b * b) / z**2)) / (a + b)
         return -0.1 * np.pi * np.cos(np.pi * t) * a * b / circle**2 + (a + b) / 2 * (circle + 1 / circle)
 
     z = x + 1j * y

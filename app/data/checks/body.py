@@ -40,6 +40,8 @@ def check_body(observations: Observations, body: Wall, number: int, outliers: Ar
         body.check(observations.times[0], observations.times[-1], observations.provenance.si_units)
     except InputError as error:
         return Finding("motion", "refused", f"{title}: {error}.")
+    if missed := body.missed_frames(observations.times[0], observations.times[-1]):
+        return Finding("body", "refused", f"{title} misses frames: {missed}.")
     sampling, spacing, length = observations.sampling, observations.spacing, body.length
     rows = np.concatenate(
         [np.arange(*group.indices(len(outliers))) for group in sampling.some_groups(FRAMES)]
