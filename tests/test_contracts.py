@@ -61,7 +61,7 @@ def sheared(material):
         return 0.3 * t + 0.75 * np.exp(1j * around) + 0.25 * turn * np.exp(-1j * around)
 
     return Outlines(
-        shape="outlines", vertices=outlines_of(outline, RECORD, material), material=material
+        shape="outlines", vertices=outlines_of(outline, RECORD, material), material=material, on_clock=True
     ).wall()
 
 

@@ -172,7 +172,9 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
 @app.command()
 def predict(
     run: Folder,
-    points: Annotated[Path, Argument(metavar="POINTS.csv", help="Columns t,x,y, and z in a volume; for a 1-D run t,x.")],
+    points: Annotated[
+        Path, Argument(metavar="POINTS.csv", help="Columns t,x,y, and z in a volume; for a 1-D run t,x.")
+    ],
     out: Annotated[Path, Option(metavar="FILE.csv", help="The same rows, with the fields.")],
 ) -> None:
     """Evaluate a run's model at given points."""

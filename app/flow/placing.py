@@ -19,22 +19,24 @@ def placed_walls(observations: Observations, settings: FlowSettings) -> tuple[Fl
         )
 
     def on_the_clock(body: Any) -> Any:
-        table = getattr(body, "table", body)
-        return (
-            table.matched(observations.times, observations.space.period)
-            if isinstance(table, Outlines)
-            else body
-        )
+        table, times = getattr(body, "table", body), observations.times
+        return table.matched(times, observations.space.period) if isinstance(table, Outlines) else body
 
     masks = [index for index, body in enumerate(settings.body) if isinstance(body, Mask)]
     settings = settings.changed(
         body=[on_the_clock(body) for body in settings.body if not isinstance(body, Mask)]
     )
-    if not masks or any(finding.level == "refused" for finding in observations.provenance.findings):
-        notes = (f"{wall.source}: {note}." for wall in settings.walls for note in wall.notes)
-        return settings, [Finding("mesh", "warning", note) for note in notes]
-    from ..data.masks import find_bodies
+    findings = [
+        Finding("mesh", "warning", f"{wall.source}: {note}.")
+        for wall in settings.walls
+        for note in wall.notes
+    ]
+    # While reading still lacks a scale, a hole's motion cannot be compared with the flow.
+    if masks and all(finding.level != "refused" for finding in observations.provenance.findings):
+        from ..data.masks import find_bodies
 
-    tables, findings = find_bodies(observations, settings.walls)
-    found = map(on_the_clock, settings.changed(body=tables).body)
-    return settings.changed(body=[*settings.body[: masks[0]], *found, *settings.body[masks[0] :]]), findings
+        tables, found = find_bodies(observations, settings.walls)
+        bodies = map(on_the_clock, settings.changed(body=tables).body)
+        settings = settings.changed(body=[*settings.body[: masks[0]], *bodies, *settings.body[masks[0] :]])
+        findings += found
+    return settings, findings

@@ -12,6 +12,7 @@ from ..geometry.walls import quarter_turn
 from ..geometry.zones import AXIS_TOLERANCE
 from ..physics.loads import Sample, Stresses
 from .flow import Flow
+from .scales import free_stream
 
 SEGMENTS = 20
 EDGE_POINTS = 400
@@ -101,14 +102,13 @@ class Propulsion:
         if not (self.flow.period and self.flow.observations.stream.any()):
             return summary
         thrust, power = parts["thrust"] - parts["drag"], -means["power"]
+        useful = thrust * self.flow.settings.reference_scales[1]
         return summary | {
             "thrust": thrust,
             "power": power,
             "thrust_coefficient": thrust / units["fx"],
             "power_coefficient": power / units["power"],
-            "efficiency": thrust * self.flow.settings.reference_scales[1] / power
-            if min(thrust, power) > 0
-            else np.nan,
+            "efficiency": useful / power if useful > 0 and power > 0 else np.nan,
         }
 
 
@@ -122,7 +122,7 @@ def _mean_velocity(stresses: Stresses) -> Array:
 
 def _course(flow: Flow, stresses: Stresses) -> tuple[float, Array]:
     """The body's speed through the fluid, and its heading. One that hovers is headed by its mean force."""
-    stream = flow.observations.stream
+    stream = free_stream(flow.observations, flow.settings).velocity
     if stream.any():
         stream = np.where(np.abs(stream) > AXIS_TOLERANCE * norm(stream), stream, 0)
         stream = stream / norm(stream) * flow.settings.reference_scales[1]

@@ -325,7 +325,7 @@ class Body(Wall):
 
 
 StatedBody = Annotated[Body, stated_as(Shape)]
-# Masks, and outlines without times, remain tables until the vectors have been read.
+# Masks and outlines remain tables until the vectors have been read.
 AnyBody = Annotated[Wall | Outlines | Mask, stated_as(AnyShape)]
 
 

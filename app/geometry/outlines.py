@@ -35,7 +35,7 @@ class Traces(Attachment):
             raise ValueError(
                 f"no column {', '.join(missing).replace('frame', 't')}; outlines need t, x and y"
             )
-        table = np.column_stack([np.asarray(columns[name], float) for name in names])
+        table = np.column_stack([np.asarray(columns[name], float).ravel() for name in names])
         if not len(table) or not np.isfinite(table).all():
             raise ValueError("outlines must hold rows of finite numbers")
         super().__init__(dict(zip(names, table[np.argsort(table[:, 0], kind="stable")].T, strict=True)))
@@ -56,6 +56,7 @@ class Outlines(WallTable):
     material: bool = False
     thickness: PositiveFloat | None = None  # with it, the vertices are a centre line
     scale: float | tuple[float, float] = 1.0
+    on_clock: bool = False  # a run sets this and the period
     period: PositiveFloat | None = None
     file: None = None  # these two are used up in reading, before validation
     number: None = None
@@ -67,23 +68,24 @@ class Outlines(WallTable):
         return self
 
     def wall(self) -> "DeformingBody | Self":
-        """Outlines without times stay a table until they are matched with the vectors' frames."""
-        return DeformingBody(self) if self.vertices.timed else self
+        """Outlines stay a table until they have been put on the vectors' clock."""
+        return DeformingBody(self) if self.on_clock and self.vertices.timed else self
 
     def matched(self, times: Array, period: float | None) -> "Outlines":
         """These outlines on the vectors' clock. If they have no times, there is one for each frame."""
         traces = self.vertices
-        if traces.timed:
-            return self.model_copy(update={"period": period})
-        if len(traces.times) != len(times):
-            numbers = np.setdiff1d(np.arange(traces.times[0], traces.times[-1]), traces.times)
-            gap = f", and none numbered {numbers[0]:g}" if 0 < len(numbers) < len(times) else ""
-            raise InputError(
-                f"{self.source or 'vertices'}: {len(traces.times):,} outlines{gap}, but the vectors have "
-                f"{len(times):,} frames; give one for each frame, or give the outlines a column t"
+        if not traces.timed:
+            if len(traces.times) != len(times):
+                numbers = np.setdiff1d(traces.times[:-1] + 1, traces.times)
+                gap = f", and none numbered {numbers[0]:g}" if 0 < len(numbers) < len(times) else ""
+                raise InputError(
+                    f"{self.source or 'vertices'}: {len(traces.times):,} outlines{gap}, but the vectors have "
+                    f"{len(times):,} frames; give one for each frame, or give the outlines a column t"
+                )
+            traces = Traces(
+                traces.arrays | {"t": times[np.searchsorted(traces.times, traces.arrays["frame"])]}
             )
-        t = times[np.searchsorted(traces.times, traces.arrays["frame"])]
-        return self.model_copy(update={"vertices": Traces(traces.arrays | {"t": t}), "period": period})
+        return self.model_copy(update={"vertices": traces, "period": period, "on_clock": True})
 
 
 def _vectors(numbers: Array) -> Array:

@@ -173,24 +173,28 @@ def cross(first: Array, second: Array) -> Array:
     return np.sum(quarter_turn(first) * second, axis=-1, keepdims=True)
 
 
-def inside_any(walls: Sequence[Wall], points: ArrayLike) -> Array:
-    """Whether each row (t, x, y, ...) lies in a solid."""
-    points = np.asarray(points)
+def _in_chunks(walls: Sequence[Wall], points: Array) -> Iterator[tuple[Wall, slice, Array, Array]]:
     rows = points.reshape(-1, points.shape[-1])
-    inside = np.zeros(len(rows), bool)
     for start in range(0, len(rows), CHUNK):
-        chunk = rows[start : start + CHUNK]
+        chunk = slice(start, start + CHUNK)
         for wall in walls:
-            inside[start : start + CHUNK] |= wall.contains(times_of(chunk), places_of(chunk))
-    return inside.reshape(points.shape[:-1])
+            yield wall, chunk, times_of(rows[chunk]), places_of(rows[chunk])
+
+
+def inside_any(walls: Sequence[Wall], points: ArrayLike) -> Array:
+    """Whether each point, a row of a time and a place, lies in a solid."""
+    inside = np.zeros(np.shape(points)[:-1], bool)
+    for wall, chunk, t, places in _in_chunks(walls, np.asarray(points)):
+        inside.reshape(-1)[chunk] |= wall.contains(t, places)
+    return inside
 
 
 def wall_distance(walls: Sequence[Wall], points: ArrayLike) -> Array:
-    """The signed distance from each row (t, x, y, ...) to the nearest wall. Without a wall it is infinite."""
-    points = np.asarray(points)
-    distance = np.full(points.shape[:-1], np.inf)
-    for wall in walls:
-        distance = np.minimum(distance, wall.signed_distance(times_of(points), places_of(points)))
+    """The signed distance from each point to the nearest wall. Without a wall it is infinite."""
+    distance = np.full(np.shape(points)[:-1], np.inf)
+    for wall, chunk, t, places in _in_chunks(walls, np.asarray(points)):
+        own = distance.reshape(-1)[chunk]
+        np.minimum(own, wall.signed_distance(t, places), out=own)
     return distance
 
 

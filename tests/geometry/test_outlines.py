@@ -21,9 +21,9 @@ def fish(t, around, thickness=0.1):
     return x + 1j * (wave(t, x) + thickness / 2 * np.sin(around))
 
 
-def body_of(folder, columns, **keys):
+def body_of(folder, columns, period=None, **keys):
     pd.DataFrame(columns).to_csv(folder / "fish.csv", index=False)
-    return body_in(folder, shape="outlines", file="fish.csv", **keys)
+    return body_in(folder, shape="outlines", file="fish.csv", **keys).matched(TIMES, period).wall()
 
 
 def normal_error(body):
@@ -64,6 +64,17 @@ def test_a_body_that_swims_round_a_corner_is_followed(tmp_path):
     assert np.abs(body.signed_distance(BETWEEN[:, None], np.stack([true.real, true.imag], -1))).max() < 0.005
 
 
+def test_the_hollow_bell_of_a_jellyfish_is_followed(tmp_path):
+    def bell(t, around):
+        curl = 1.5 + 0.5 * np.sin(2 * np.pi * t)
+        return (1 / curl + 0.08 * np.sin(around)) * np.exp(1j * curl * np.cos(around)) - 1 / curl + 0.3 * t
+
+    body = body_of(tmp_path, outlines_of(bell, TIMES, jitter=0.003))
+    true = bell(BETWEEN[:, None], np.linspace(0, 2 * np.pi, 200))
+    assert body.signed_distance(BETWEEN[:, None], np.stack([true.real, true.imag], -1)).std() < 0.002
+    assert body.frequencies == pytest.approx([1], rel=0.05) and not body.contains(0.25, [-0.4, 0.0])
+
+
 def test_a_thin_outline_keeps_its_two_sides_apart(tmp_path):
     body = body_of(tmp_path, outlines_of(lambda t, around: fish(t, around, 0.006), TIMES, jitter=3e-4))
     assert distance_error(body, 0.006) < 3e-4 and normal_error(body) < 0.05
@@ -96,8 +107,9 @@ def test_a_stated_velocity_is_used_and_must_agree_with_the_outlines(tmp_path):
 
 def test_one_cycle_of_a_periodic_record_closes_on_itself(tmp_path):
     phases = np.arange(16) / 32
-    table = body_of(tmp_path, outlines_of(fish, phases, material=True), material=True).table
-    assert normal_error(table.matched(phases, 0.5).wall()) < 0.003
+    assert (
+        normal_error(body_of(tmp_path, outlines_of(fish, phases, material=True), 0.5, material=True)) < 0.003
+    )
 
 
 def vectors(times=TIMES):

@@ -184,7 +184,10 @@ def test_a_swelling_cylinder_that_is_pushed_along_feels_its_added_mass_and_does_
         return velocity.real, velocity.imag, -rate - np.abs(velocity) ** 2 / 2
 
     vertices = outlines_of(outline, np.linspace(0, 1, 21), material=True)
-    body, fluid = Outlines(shape="outlines", vertices=vertices, material=True).wall(), NavierStokes(1e-9)
+    body, fluid = (
+        Outlines(shape="outlines", vertices=vertices, material=True, on_clock=True).wall(),
+        NavierStokes(1e-9),
+    )
     loads, force = loads_on(body, fields, fluid), -np.pi * radius(TIMES) * (radius(TIMES) + 0.4 * TIMES)
     np.testing.assert_allclose(loads["fx"], force, rtol=2e-3)
     mean_pressure = -0.04 * (np.log(radius(TIMES)) + 0.5) - TIMES**2 / 2
