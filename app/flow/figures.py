@@ -93,11 +93,11 @@ class Scene:
 
 
 def limits(values: Array, signed: bool = True) -> tuple[float, float]:
-    """A colour range that a few extreme points do not stretch. A `signed` one is centred on zero."""
+    """A colour range that a few extreme points do not stretch. A `signed` one that spans zero is centred."""
     finite = values[np.isfinite(values)]
     low, high = np.percentile(finite, [0.7, 99.3]) if len(finite) else (0, 0)
-    if signed or low == high:
-        reach = float(max(-low, high)) or 1.0
+    if (signed and low <= 0 <= high) or low == high:
+        reach = float(max(abs(low), abs(high))) or 1.0
         return -reach, reach
     return float(low), float(high)
 

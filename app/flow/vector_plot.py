@@ -95,7 +95,7 @@ def _level(data: Observations, walls: Sequence[Wall]) -> float | None:
     places = (
         walls[0].extremes(data.times[:1])[0] if walls and walls[0].closed else data.sample(100_000).places
     )
-    return float(places[:, 2].mean())
+    return float(np.round(places[:, 2].mean() / data.spacing, 1) * data.spacing + 0)
 
 
 def _draw_motion(axes: Axes, wall: Wall, time: float, scale: float) -> None:

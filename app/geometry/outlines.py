@@ -150,7 +150,7 @@ def _traced(table: Outlines) -> tracing.Traced:
     frames = _alike_in_direction(frames, table)
     order = np.arange(len(times))
     if table.period:  # a phase that comes round again is the same outline
-        phases, order = np.unique(np.round((times - times[0]) / table.period, 5) % 1, return_index=True)
+        phases, order = np.unique(np.round((times - times[0]) / table.period % 1, 5) % 1, return_index=True)
         times = times[0] + table.period * phases
     clock, rings = tracing.Clock(times, table.period), [frames[index][0] for index in order]
     velocities = [frames[index][1] for index in order] if given else None

@@ -105,8 +105,8 @@ def test_a_stated_velocity_is_used_and_must_agree_with_the_outlines(tmp_path):
         body_of(tmp_path, columns | {"u": 0 * rate, "v": 1000 * rate}).check(0, 1)
 
 
-def test_one_cycle_of_a_periodic_record_closes_on_itself(tmp_path):
-    phases = np.arange(16) / 32
+def test_a_periodic_record_closes_on_itself(tmp_path):
+    phases = np.arange(-20, 25) / 40  # the same phases come round again, but for rounding
     assert (
         normal_error(body_of(tmp_path, outlines_of(fish, phases, material=True), 0.5, material=True)) < 0.003
     )
