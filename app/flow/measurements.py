@@ -22,12 +22,17 @@ class Measurements(NamedTuple):
 
     @classmethod
     def of(cls, data: Observations) -> Self:
-        if "jitter_x" in data.names:
+        if "jitter_x" in data.names and "sigma_u" in data.names:
             return cls(*_displacements(data))
         stated = all(f"sigma_{name}" in data.names for name in data.space.components)
         return cls(
             data.points, data.velocity, _columns(data, "sigma_", data.space.components) if stated else None
         )
+
+    @property
+    def sharing(self) -> int:
+        """How many successive measurements share their noise, as displacements that overlap do."""
+        return 1 if self.reaches is None else 4
 
     @property
     def typical_sigma(self) -> float:

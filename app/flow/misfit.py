@@ -66,7 +66,7 @@ class Misfit(NamedTuple):
             filled = (means / counts.clip(1)[:, None])[np.ravel_multi_index(tuple(nearest), shape).ravel()]
             images.append(filled * (gaps.ravel() <= 1.5 * data.spacing)[:, None])
             times.append(times_of(frame.points).mean())
-            variances.append(np.mean(misses**2) * kept.sum() / len(frame))
+            variances.append(flow.measurements.sharing * np.mean(misses**2) * kept.sum() / len(frame))
         stack = np.array(images, np.float32)
         slopes = np.gradient(stack.reshape(count, *shape, -1), *steps[::-1], axis=range(1, 1 + len(shape)))
         gradients = np.stack(list(slopes)[::-1], axis=-1).reshape(*stack.shape, -1)

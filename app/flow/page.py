@@ -26,7 +26,7 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
     if "accuracy" in metrics:
         tables["accuracy"] = _accuracy_table(metrics["accuracy"])
     if _has_loads(metrics):
-        tables["loads"] = loads_table(metrics, settings)
+        tables["loads"] = loads_table(metrics)
         if _swims(metrics, settings):
             tables["strokes"] = _strokes_table(metrics["forces"]["propulsion"], settings)
     if held_out := metrics["evidence"].get("held_out"):
@@ -176,7 +176,7 @@ def _load(metrics: Metrics, statistic: str, name: str, digits: int = 4) -> str:
     return _marked(metrics["forces"]["mean" if statistic == "mean" else "peak"][name], mark, digits)
 
 
-def loads_table(metrics: Metrics, settings: FlowSettings) -> Table:
+def loads_table(metrics: Metrics) -> Table:
     forces, reference = metrics["forces"], metrics["reference"]
     names, periods, rows = list(forces["mean"]), forces["periods"], []
     labels = {"mean": {0: "mean", 1: "mean over a period"}.get(periods, f"mean over {periods} periods")}
@@ -193,13 +193,15 @@ def loads_table(metrics: Metrics, settings: FlowSettings) -> Table:
         for label, own in others.items()
         if own.get("fx") is not None
     ]
-    title = "Loads" if "area" in reference else "Loads per unit span"
-    title += "" if settings.data.symmetry_axis is None else " on the whole ring"
+    is_volume = "fz" in names
+    title = (
+        "Loads" if is_volume else "Loads on the whole ring" if "area" in reference else "Loads per unit span"
+    )
     title += ", from pressure alone" if forces["unresolved"] else ""
     title += f"; coefficients with speed {reference['velocity']:.4g} and "
     title += f"area {reference['area']:.4g}" if "area" in reference else f"length {reference['length']:.4g}"
     header = ["", *names]
-    if settings.data.dimensions == 3:  # so many loads would not fit across a page
+    if is_volume:  # so many loads would not fit across a page
         header, *rows = map(list, zip(header, *rows, strict=True))
     return Table(title, header, rows)
 

@@ -156,7 +156,7 @@ def test_a_deforming_body_gives_its_outlines_and_normal_velocity():
         return np.where(t == TIMES[7], 1, straight + 1j * bend(t, x)[1] * (1 - straight.real))
 
     (table,), findings = find_bodies(observed(flow), [])
-    wall, t = Outlines(**table).wall(), TIMES[:, None]
+    wall, t = Outlines(**table).matched(TIMES, None).wall(), TIMES[:, None]
     wall.check(0, 1)
     places, normals, _, velocities = wall.surface(TIMES, 100)
     offset, rate = bend(t, places[..., 0])

@@ -79,7 +79,7 @@ def test_reused_ids_wrong_links_and_lone_particles():
 
 def test_pairs_give_their_displacement():
     data = read_observations(helices(frames=2))
-    assert finding(data, "jitter").level == "untested" and data.names == ("u", "v", "w", "id")
+    assert finding(data, "jitter").level == "untested" and "sigma_u" not in data.names
     assert rms(errors(data)) < 0.02
 
 
