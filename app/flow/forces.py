@@ -119,7 +119,9 @@ def _net(flow: Flow, loads: dict[str, Array]) -> dict[str, Array]:
 
 def _layer_depth(flow: Flow, wall: Wall) -> float:
     scale = flow.scale_of(wall)
-    return scale * np.clip(LAYER_SPACINGS * flow.observations.spacing / scale, *LAYER_DEPTHS)
+    depth = scale * np.clip(LAYER_SPACINGS * flow.observations.spacing / scale, *LAYER_DEPTHS)
+    # Beside a wall that deforms, a deep layer gathers more noise than it mends.
+    return depth if wall.rigid else depth / 2
 
 
 def _stresses(sample: Sample, flow: Flow, wall: Wall, layer: BoundaryLayer, times: Array) -> Stresses:

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..arrays import Array
 from ..data import Observations
-from ..geometry.space import times_of
+from ..geometry.space import places_of, times_of
 
 GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
+LONGEST_HALF = 1000  # samples on either side of a displacement's middle
 
 
 class Measurements(NamedTuple):
@@ -68,43 +69,38 @@ def _displacements(data: Observations) -> list[Array]:
     Each spans as many samples as make it about as certain as the smoothed velocity there.
     """
     order = np.lexsort([times_of(data.points), data["id"]])
-    t, ids, path, velocity = (
-        times_of(data.points)[order],
-        data["id"][order],
-        data.places[order],
-        data.velocity[order],
-    )
+    points, ids, velocity = data.points[order], data["id"][order], data.velocity[order]
     offsets = _columns(data, "jitter_", data.space.axes)[order]
     sigmas = _columns(data, "sigma_", data.space.components)[order]
-    # Smoothing hides a part of the jitter in the path, and the rest is in the offsets.
-    rows, first, last = np.arange(len(t)), np.searchsorted(ids, ids), np.searchsorted(ids, ids, "right") - 1
-    step = np.median(np.diff(t)[np.diff(ids) == 0]) if (last > first).any() else 1.0
+    t, rows = times_of(points), np.arange(len(points))
+    steps = np.diff(t)[np.diff(ids) == 0]
+    step = np.median(steps) if len(steps) else 1.0
+
     jitter = np.maximum(offsets.std(axis=0), 1e-3 * step * np.nanmedian(sigmas, axis=0))
-    half = (
-        np.nan_to_num(np.mean(jitter / sigmas.clip(1e-30), axis=1) / (np.sqrt(2) * step))
-        .round()
-        .clip(1, 1000)
-        .astype(int)
-    )
-    start, end = np.maximum(rows - half, first), np.minimum(rows + half, last)
-    duration, alone = (t[end] - t[start])[:, None], (start == end)[:, None]
-    chords = (path[end] + offsets[end] - path[start] - offsets[start]) / np.where(alone, 1, duration)
+    wanted = np.mean(jitter / sigmas.clip(1e-30), axis=1) / (np.sqrt(2) * step)
+    half = np.nan_to_num(wanted).round().clip(1, LONGEST_HALF).astype(int)
+    start = np.maximum(rows - half, np.searchsorted(ids, ids))
+    end = np.minimum(rows + half, np.searchsorted(ids, ids, "right") - 1)
+    # A sample that the checks have left alone in its track keeps its smoothed velocity.
+    alone = (start == end)[:, None]
+    duration = np.where(alone, 1, (t[end] - t[start])[:, None])
+    measured = places_of(points) + offsets
+    chords = np.where(alone, velocity, (measured[end] - measured[start]) / duration)
+    sigmas = np.where(alone, sigmas, np.sqrt(2) * jitter / duration)
 
-    def on_path(share: float) -> Array:
-        """The cubic through the two samples on either side of this share of the rows between the ends."""
-        wanted = t[start] + share * duration[:, 0]
-        clock = t - t[0] + ids.astype(float) * 2 * np.ptp(t)  # it rises through one track after another
-        before = (np.searchsorted(clock, clock + wanted - t, "right") - 1).clip(
-            start, np.maximum(end - 1, start)
-        )
-        after = np.minimum(before + 1, end)
-        interval = (t[after] - t[before])[:, None]
-        s = (wanted - t[before])[:, None] / np.where(alone, 1, interval)
-        chord = path[after] - path[before]
-        bend = (1 - s) * (velocity[before] * interval - chord) - s * (velocity[after] * interval - chord)
-        return np.column_stack([wanted, path[before] + s * chord + s * (1 - s) * bend])
+    early, late = (_on_path(points, velocity, ids, start, end, share) for share in GAUSS)
+    return [part[np.argsort(order)] for part in ((early + late) / 2, chords, sigmas, (late - early) / 2)]
 
-    early, late = map(on_path, GAUSS)
-    sigmas = np.where(alone, sigmas, np.sqrt(2) * jitter / np.where(alone, 1, duration))
-    parts = (early + late) / 2, np.where(alone, velocity, chords), sigmas, (late - early) / 2
-    return [part[np.argsort(order)] for part in parts]
+
+def _on_path(points: Array, velocity: Array, ids: Array, start: Array, end: Array, share: float) -> Array:
+    """The point at this share of the time from each `start` to its `end`, on a cubic between two samples."""
+    t, path = times_of(points), places_of(points)
+    wanted = t[start] + share * (t[end] - t[start])
+    clock = t - t.min() + 2 * np.ptp(t) * ids.astype(float)  # it rises through one track after another
+    before = np.searchsorted(clock, clock + wanted - t, "right") - 1
+    before = before.clip(start, np.maximum(end - 1, start))
+    after = np.minimum(before + 1, end)
+    interval, chord = (t[after] - t[before])[:, None], path[after] - path[before]
+    s = (wanted - t[before])[:, None] / np.where(interval > 0, interval, 1)
+    bend = (1 - s) * (velocity[before] * interval - chord) - s * (velocity[after] * interval - chord)
+    return np.column_stack([wanted, path[before] + s * chord + s * (1 - s) * bend])

@@ -70,7 +70,7 @@ class Misfit(NamedTuple):
         stack = np.array(images, np.float32)
         slopes = np.gradient(stack.reshape(count, *shape, -1), *steps[::-1], axis=range(1, 1 + len(shape)))
         gradients = np.stack(list(slopes)[::-1], axis=-1).reshape(*stack.shape, -1)
-        return cls(np.array(times), stack[:, kept], gradients[:, kept], float(np.mean(variances)))
+        return cls(np.array(times), stack[:, kept], gradients[:, kept], float(np.mean(variances)) + 1e-200)
 
     def weights(self, times: Array, derivative: int = 0) -> Array:
         """What each frame contributes to a spline through them all."""

@@ -12,7 +12,9 @@ from ..models.features import RATES, BodyFeatures, FourierFeatures, Scaling
 from .boundary_layer import BoundaryLayer
 from .flow import Flow
 
-FOURIER_DEVIATIONS = (1.2, 1.8)  # radians per unit of the model's time, and of its length
+FREQUENCY = 1.2  # the waves' standard deviation, in radians per unit of the model's time
+# And per unit of its length, by dimension. So few waves cannot cover as wide a band in space as in a plane.
+WAVENUMBERS = {2: 1.8, 3: 1.1}
 BANDWIDTHS = (0.35, 1.8)  # radians per correlation length, from the longest waves to the shortest
 STRESS_WIDTHS = (32, 32, 32)
 
@@ -68,10 +70,10 @@ def _waves(flow: Flow, scaling: Scaling) -> Array:
         lengths = flow.correlation_lengths / flow.length
         wavenumbers = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True))
         waves = np.column_stack(
-            [FOURIER_DEVIATIONS[0] * waves[:, 0], wavenumbers * np.geomspace(*BANDWIDTHS, count)[:, None]]
+            [FREQUENCY * waves[:, 0], wavenumbers * np.geomspace(*BANDWIDTHS, count)[:, None]]
         )
     else:
-        waves *= np.repeat(FOURIER_DEVIATIONS, [1, len(flow.space.axes)])
+        waves *= [FREQUENCY, *[WAVENUMBERS[len(flow.space.axes)]] * len(flow.space.axes)]
     waves[:, 0] -= waves[:, 1:] @ (flow.mean_velocity / flow.speed)
     if flow.space.period:
         fundamental = 2 * np.pi * scaling.unit[0] / flow.space.period

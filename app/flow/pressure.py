@@ -71,12 +71,9 @@ def correct_pressure(model: FieldModel, flow: Flow, taps: Observations | None) -
     @cache
     def solved(t: float) -> tuple[Array, ...]:
         points = points_at(t, places)
-        heights = (
-            (wall_distance(flow.walls, points) / cell).clip(0, WALL_LAYER[len(edges)]).astype(model.dtype)
-        )
-        gram, load, *means = (
-            part.numpy().astype(float) for part in sums(points, heights, misfit and misfit.at(t))
-        )
+        heights = (wall_distance(flow.walls, points) / cell).clip(0, WALL_LAYER[len(edges)])
+        parts = sums(points, heights.astype(model.dtype), misfit and misfit.at(t))
+        gram, load, *means = (part.numpy().astype(float) for part in parts)
         sizes = np.diag(gram)
         gram += np.diag(RIDGE * (sizes + np.median(sizes)) + 1e-30)
         whole_gram[:] += gram / len(times)

@@ -50,7 +50,7 @@ class Region:
     def axes(self, cell: float) -> list[Array]:
         """The lines of an even grid over the region, about `cell` apart."""
         spans = zip(self.low, self.high, strict=True)
-        return [np.linspace(low, high, round((high - low) / cell) + 2) for low, high in spans]
+        return [np.linspace(low, high, max(round((high - low) / cell), 1) + 2) for low, high in spans]
 
     def cell_centres(self, cell: float) -> Array:
         places = lattice([(edges[:-1] + edges[1:]) / 2 for edges in self.axes(cell)])

@@ -86,10 +86,19 @@ def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array
     f, normals = Fields.of(sample(points_at(times, surface.places))), surface.normals
     traction = np.einsum("nij,nj->ni", equations.stress(f), np.vstack([*normals])).reshape(normals.shape)
     pressure, spans = f.p.reshape(surface.areas.shape), equations.span(surface.places)
-    # Only a wall that stretches has a viscous stress across it.
-    return Stresses(
-        wall, times, surface, pressure, tangential(traction, normals) if wall.rigid else traction, spans
-    )
+    shear = tangential(traction, normals)
+    if not wall.rigid:
+        # A wall that stretches has a viscous stress across it. The slopes along the wall give that best.
+        gradient, flat = equations.velocity_gradient(f), np.vstack([*normals])
+        stretching = equations.divergence(f) - np.einsum("ni,nij,nj->n", flat, gradient, flat)
+        shear -= (
+            2
+            * equations.density
+            * equations.viscosity
+            * stretching.reshape(pressure.shape)[..., None]
+            * normals
+        )
+    return Stresses(wall, times, surface, pressure, shear, spans)
 
 
 def tangential(vectors: Array, normals: Array) -> Array:
@@ -122,13 +131,14 @@ def balanced(
 
     nodes, weights = np.polynomial.legendre.leggauss(LAYER_NODES[wall.dimensions])
     missing = np.zeros_like(surface.places)
+    on_wall = np.minimum(clearance(points_at(stresses.times, surface.places)), 0)  # rounding of a curved wall
     for root, weight in zip((nodes + 1) / 2, weights, strict=True):
         height = depth * root**3  # a network can bend within a hundredth of the depth from the wall
         places = surface.places + height * surface.normals
         points = points_at(stresses.times, places)
         residual = np.column_stack(equations.imbalance(Fields.of(sample(points))))
         # In a hollow or a narrow gap, the fluid counts for the nearer wall.
-        residual[clearance(points) < 0.9 * height] = 0
+        residual[clearance(points) - on_wall < 0.9 * height] = 0
         stretch = np.minimum(room(places) / room(surface.places), MOST_STRETCH)
         thickness = 1.5 * weight * root**2 * depth * fading(height / depth)
         missing -= equations.density * thickness * stretch[..., None] * residual.reshape(places.shape)
