@@ -60,16 +60,11 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
     counted = [own for own in walls if np.isfinite(own.loads["fx"]).any()]
     summed = counted or walls[:1]
     total = combined_loads([own.loads for own in summed], [own.stresses.wall for own in summed], times)
-    columns = {
-        "t": times,
-        **{name: total[name] for name in _forces(flow)},
-        **_coefficients(flow, total),
-        **total,
-    }
-    pressures = _coefficients(flow, total, "_pressure").items()
-    columns |= {
-        f"{name}_pressure": values for name, values in pressures if COEFFICIENTS[name] in _forces(flow)
-    }
+    forces_first = {name: total[name] for name in _forces(flow)}
+    columns = {"t": times} | forces_first | _coefficients(flow, total) | total
+    for name, values in _coefficients(flow, total, "_pressure").items():
+        if COEFFICIENTS[name] in forces_first:
+            columns[f"{name}_pressure"] = values
     if partly := [own for own in walls if own.never_whole and own.seen.any()]:
         parts = combined_loads([own.partial for own in partly], [own.stresses.wall for own in partly], times)
         columns |= {
@@ -92,15 +87,17 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
         surface_table(flow, own.stresses, number, own.seen, own.supported)
         for number, own in enumerate(walls, start=1)
     )
-    results = Results(tables={"forces": (forces := pd.DataFrame(columns)), "surface": surface})
-    results.metrics["forces"] = summary = _summary(forces, walls, counted, flow)
-    if swimmers := {
-        n: own.stresses for n, own in enumerate(walls, 1) if own.stresses.wall.moves and not own.never_whole
-    }:
-        strokes = Propulsion(flow, samples[0], swimmers, forces["fx"].notna().to_numpy())
-        results.tables |= {"forces": forces.assign(**strokes.totals()), "along-body": strokes.along_bodies()}
+    forces = pd.DataFrame(columns)
+    summary, tables = _summary(forces, walls, counted, flow), {"forces": forces, "surface": surface}
+    numbered = enumerate(walls, start=1)
+    moving = {
+        number: own.stresses for number, own in numbered if own.stresses.wall.moves and not own.never_whole
+    }
+    if moving:
+        strokes = Propulsion(flow, samples[0], moving, forces["fx"].notna().to_numpy())
+        tables |= {"forces": forces.assign(**strokes.totals()), "along-body": strokes.along_bodies()}
         summary["propulsion"] = strokes.summary(partial(mean_of, flow, times), summary["mean"])
-    return results
+    return Results({"forces": summary}, tables=tables)
 
 
 def _forces(flow: Flow) -> tuple[str, ...]:

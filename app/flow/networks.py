@@ -32,11 +32,9 @@ def untrained_model(flow: Flow) -> FieldModel:
     fitted = tuple(flow.equations.fitted)
     sizes |= {name: 1.5 * float(np.sqrt(np.nanmean(flow.observations[name] ** 2))) for name in fitted}
     if not training.scaling:
-        scaling, sizes, means = (
-            Scaling(origin * [bool(space.period), *[0] * len(space.axes)], np.sign(scaling.unit)),
-            {},
-            {},
-        )
+        scaling = Scaling(origin * [bool(space.period), *[0] * len(space.axes)], np.sign(scaling.unit))
+        sizes = {}
+        means = {}
 
     def network(name: str, fields: tuple[str, ...], widths: tuple[int, ...]) -> Network:
         scale = [sizes.get(field, 1.0) for field in fields]

@@ -57,8 +57,8 @@ def correct_pressure(model: FieldModel, flow: Flow, taps: Observations | None) -
     edges = flow.region.axes(cell)
     places = lattice([(lines[:-1] + lines[1:]) / 2 for lines in edges])
     places = places[kept := flow.region.contains(places)]
-    # A case that thins its data must not get the rest back here.
-    uses_vectors = encoders and flow.settings.training.vorticity_cutoff is None
+    # Under the paper's rules, the vectors reach the model through its loss alone.
+    uses_vectors = encoders and flow.settings.training.draws == "importance"
     misfit = Misfit.on_lattice(flow, model, edges, kept) if uses_vectors else None
     pooled_frames = len(flow.frame_times) * flow.observations.sampling.pooled
     most = max(KNOTS[1], np.ptp(flow.span) / flow.longest_interval, pooled_frames)

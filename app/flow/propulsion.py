@@ -34,10 +34,8 @@ class Propulsion:
         self.parts = {number: self._panel_parts(stresses) for number, stresses in bodies.items()}
 
     def _panel_parts(self, stresses: Stresses) -> dict[str, Array]:
-        (_, normals, lengths, velocities), excess = (
-            stresses.surface,
-            stresses.pressure - self.ambient[:, None],
-        )
+        _, normals, lengths, velocities = stresses.surface
+        excess = stresses.pressure - self.ambient[:, None]
         areas = (lengths * stresses.spans * self.known[:, None])[..., None]
         causes = {
             "suction": -np.minimum(excess, 0)[..., None] * normals * areas,
@@ -49,13 +47,15 @@ class Propulsion:
         side = side / norm(side) if norm(side) > 0.1 else np.eye(len(side))[1]
         side *= "fy" in self.flow.equations.loads
         parts: dict[str, Array] = {}
-        for name, part in {
-            "thrust": lambda force: np.maximum(force @ self.heading, 0),
-            "drag": lambda force: np.maximum(-force @ self.heading, 0),
-            "lateral": lambda force: force @ side,
-        }.items():
-            own = {f"{name}_{cause}": part(force) for cause, force in causes.items()}
-            parts |= {name: np.sum(list(own.values()), axis=0)} | own
+        along = {cause: force @ self.heading for cause, force in causes.items()}
+        directions = {
+            "thrust": {cause: np.maximum(force, 0) for cause, force in along.items()},
+            "drag": {cause: np.maximum(-force, 0) for cause, force in along.items()},
+            "lateral": {cause: force @ side for cause, force in causes.items()},
+        }
+        for name, own in directions.items():
+            parts[name] = np.sum(list(own.values()), axis=0)
+            parts |= {f"{name}_{cause}": force for cause, force in own.items()}
         # The work is that of the stroke: of the wall's motion relative to the body's mean advance.
         stroke = velocities - _mean_velocity(stresses)
         return parts | {"stroke_power": -np.sum(sum(causes.values()) * stroke, axis=-1)}
@@ -89,10 +89,8 @@ class Propulsion:
         The net thrust of a body that swims steadily is zero, so the efficiency  (T - D) U / P  tells nothing
         of it. That one is given for bodies that move periodically in a stream, such as a foil on a rig.
         """
-        parts, units = (
-            {name: mean(values) for name, values in self.totals().items()},
-            self.flow.settings.load_units,
-        )
+        parts = {name: mean(values) for name, values in self.totals().items()}
+        units = self.flow.settings.load_units
         useful, spent = parts["thrust"] * self.speed, parts["stroke_power"]
         summary = {
             f"gross_{name}": part for name, part in parts.items() if name.startswith(("thrust", "drag"))
@@ -116,8 +114,10 @@ def _mean_velocity(stresses: Stresses) -> Array:
     """The steady part of the body's travel. A beat that does not close its last cycle hardly shows in it."""
     times, pivots = stresses.times, stresses.wall.pivot(stresses.times)
     phases = 2 * np.pi * np.outer(times, np.outer([1, 2], np.unique(stresses.wall.frequencies)))
-    basis = np.column_stack([times - times.mean(), np.ones(len(times)), np.cos(phases), np.sin(phases)])
-    return np.linalg.lstsq(basis, pivots, rcond=1e-3)[0][0]
+    basis = np.column_stack(
+        [(times - times.mean()) / np.ptp(times), np.ones(len(times)), np.cos(phases), np.sin(phases)]
+    )
+    return np.linalg.lstsq(basis, pivots, rcond=1e-3)[0][0] / np.ptp(times)
 
 
 def _course(flow: Flow, stresses: Stresses) -> tuple[float, Array]:

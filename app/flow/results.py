@@ -153,10 +153,8 @@ def field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> Field
         indices = np.unravel_index(nodes, shape)[::-1]
         points = points_at(t, np.column_stack([lines[own] for lines, own in zip(axes, indices, strict=True)]))
         own, *others = (sample(points) for sample in samples)
-        fields, gradient = (
-            {name: own[name] for name in flow.equations.fields},
-            flow.equations.velocity_gradient(own),
-        )
+        fields = {name: own[name] for name in flow.equations.fields}
+        gradient = flow.equations.velocity_gradient(own)
         fields |= dict(zip(("vorticity", "vorticity_y", "vorticity_x"), curl(gradient).T[::-1], strict=False))
         if len(axes) == 3:
             fields["q"] = q_criterion(gradient)

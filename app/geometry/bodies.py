@@ -226,10 +226,8 @@ class Body(Wall):
         """The highest harmonic frequency, or that of a harmonic motion as abrupt as the measured one."""
         if self.table.motion is None or not self.moves:
             return max(self.frequencies, default=0.0)
-        t, reach = (
-            np.linspace(first, last, 997),
-            [self.length / 2 if name in ANGLES else 1 for name in self.table.moved_by],
-        )
+        t = np.linspace(first, last, 997)
+        reach = [self.length / 2 if name in ANGLES else 1 for name in self.table.moved_by]
         speed, acceleration = (np.linalg.norm(self.pose(t, order) * reach) for order in (1, 2))
         return float(acceleration / speed / (2 * np.pi)) if speed else 0.0
 
@@ -331,10 +329,8 @@ AnyBody = Annotated[Wall | Outlines | Mask, stated_as(AnyShape)]
 
 def _rotated(vectors: Array, angles: Array, back: bool = False) -> Array:
     """Turns by roll, then yaw, then the angle about z, as far as `angles` has them; or `back` again."""
-    parts, turns = (
-        list(np.moveaxis(vectors, -1, 0)),
-        list(zip(PLANES, np.moveaxis(angles, -1, 0), strict=False)),
-    )
+    parts = list(np.moveaxis(vectors, -1, 0))
+    turns = list(zip(PLANES, np.moveaxis(angles, -1, 0), strict=False))
     for (first, second), angle in turns if back else turns[::-1]:
         cos, sin, x, y = np.cos(angle), np.sin(-angle if back else angle), parts[first], parts[second]
         parts[first], parts[second] = cos * x - sin * y, sin * x + cos * y

@@ -103,10 +103,8 @@ class Sheet:
 
     @cached_property
     def hull(self) -> Array:
-        corners, directions = (
-            self.triangles.reshape(-1, 3),
-            np.vstack([on_a_sphere(122), np.eye(3), -np.eye(3)]),
-        )
+        corners = self.triangles.reshape(-1, 3)
+        directions = np.vstack([on_a_sphere(122), np.eye(3), -np.eye(3)])
         return corners[np.unique([np.argmax(corners @ direction) for direction in directions])]
 
     @cached_property
@@ -123,19 +121,24 @@ class Sheet:
 
         return KDTree(self.pieces.mean(axis=1), leafsize=32, compact_nodes=False)
 
-    def nearest(self, places: Array) -> tuple[Array, Array]:
-        """The place on the surface that is nearest to each of `places` (n, 3), and the normal there."""
+    def _feet(self, pieces: Array, places: Array) -> Array:
         from trimesh.triangles import closest_point
 
+        # Its tolerances are absolute, so the pieces are brought to a size of about one.
+        triangles = (self.pieces[pieces] - places[:, None]) / self.longest_edge
+        return places + self.longest_edge * closest_point(triangles, np.zeros_like(places))
+
+    def nearest(self, places: Array) -> tuple[Array, Array]:
+        """The place on the surface that is nearest to each of `places` (n, 3), and the normal there."""
         places, found = np.nan_to_num(places), np.empty((2, *places.shape))
         for start in range(0, len(places), CHUNK):
             own = places[start : start + CHUNK]
             # From afar, a great many pieces are almost equally near, and any of them will do.
             gaps, pieces = self._tree.query(own, eps=0.02, workers=-1)
-            feet, near = closest_point(self.pieces[pieces], own), gaps < 2 * self.longest_edge
+            feet, near = self._feet(pieces, own), gaps < 2 * self.longest_edge
             if near.any():
                 rivals = self._tree.query(own[near], CANDIDATES, workers=-1)[1]
-                tried = closest_point(self.pieces[rivals.ravel()], own[near].repeat(CANDIDATES, axis=0))
+                tried = self._feet(rivals.ravel(), own[near].repeat(CANDIDATES, axis=0))
                 tried = tried.reshape(*rivals.shape, 3)
                 best = np.arange(len(rivals)), norm(tried - own[near, None]).argmin(axis=1)
                 feet[near], pieces[near] = tried[best], rivals[best]
@@ -166,9 +169,8 @@ def _bisected(features: Array, weights: Array, rows: Array, count: int) -> list[
         first = min(max(round(count * shares[cut - 1]), count - len(rows) + cut, 1), count - 1, cut)
     else:
         cut = int(np.searchsorted(shares, first / count).clip(first, len(rows) - (count - first)))
-    return _bisected(features, weights, rows[:cut], first) + _bisected(
-        features, weights, rows[cut:], count - first
-    )
+    halves = (rows[:cut], first), (rows[cut:], count - first)
+    return [part for half in halves for part in _bisected(features, weights, *half)]
 
 
 def on_a_sphere(count: int) -> Array:

@@ -236,11 +236,9 @@ class DeformingBody(Wall):
 
     def _motion(self, t: Array, positions: Array) -> Array:
         """The velocity of the stations. Only its normal part is measured, unless they are material."""
-        (_, turn), (drift, turning), shapes = (
-            self._shape.frame(t),
-            self._shape.frame(t, 1),
-            self._shapes(positions),
-        )
+        _, turn = self._shape.frame(t)
+        drift, turning = self._shape.frame(t, 1)
+        shapes = self._shapes(positions)
         return drift + turning * self._on_modes(t, shapes) + turn * self._on_modes(t, shapes, 1)
 
     def _velocity(self, t: Array, positions: Array) -> Array:
@@ -284,10 +282,8 @@ class DeformingBody(Wall):
         across, up = (part.astype(np.float32) for part in (shapes.real, shapes.imag))
         found = np.empty((2, len(local)))
         for start in range(0, len(local), CHUNK):
-            own, z = (
-                amplitudes[start : start + CHUNK],
-                local[start : start + CHUNK, None].astype(np.complex64),
-            )
+            own = amplitudes[start : start + CHUNK]
+            z = local[start : start + CHUNK, None].astype(np.complex64)
             x, y = own @ across - z.real, own @ up - z.imag
             squares = x * x + y * y
             nearest = squares.argmin(axis=1)[:, None]

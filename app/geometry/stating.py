@@ -37,10 +37,8 @@ class Attachment:
 
 class Triangles(Attachment):
     def __init__(self, arrays: Mapping[str, Array]) -> None:
-        self.vertices, self.faces = (
-            np.asarray(arrays["vertices"], float),
-            np.asarray(arrays["faces"], np.int64),
-        )
+        self.vertices = np.asarray(arrays["vertices"], float)
+        self.faces = np.asarray(arrays["faces"], np.int64)
         super().__init__({"vertices": self.vertices, "faces": self.faces})
 
 

@@ -271,10 +271,8 @@ def _drawn_to(guess: Array, ring: Array, positions: Array) -> tuple[Array, Array
     # Without this blur, offsets along the normals would tie knots at a tip that is sharper than the jitter.
     guess = gaussian_filter1d(guess, BLUR, mode="wrap")
     positions, heights = _match(guess, ring, positions)
-    normals, stations = (
-        normals_of(gaussian_filter1d(guess, 2 * BLUR, mode="wrap")),
-        np.arange(STATIONS) / STATIONS,
-    )
+    normals = normals_of(gaussian_filter1d(guess, 2 * BLUR, mode="wrap"))
+    stations = np.arange(STATIONS) / STATIONS
     across = _slow_waves(guess, positions) * np.interp(positions, stations, normals, period=1).conj()[:, None]
     design = np.hstack([across.real, -across.imag])
     stiffness = len(ring) * 1e-3 * np.tile(1 + np.arange(-WAVES, WAVES + 1) ** 2, 2)

@@ -29,8 +29,8 @@ def test_the_distance_from_a_thin_brick_and_from_a_ring_is_exact(tmp_path):
 
     trimesh.creation.torus(1000, 300, 96, 48).export(tmp_path / "ring.ply")
     exact = np.hypot(np.hypot(*PLACES.T[:2]) - 1, PLACES[:, 2]) - 0.3
-    found = body_in(tmp_path, shape="mesh", file="ring.ply", scale=0.001).signed_distance(0.0, PLACES)
-    np.testing.assert_allclose(found, exact, atol=3e-3, rtol=0.03)
+    tiny = body_in(tmp_path, shape="mesh", file="ring.ply", scale=1e-7)
+    np.testing.assert_allclose(1e4 * tiny.signed_distance(0.0, 1e-4 * PLACES), exact, atol=3e-3, rtol=0.03)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,8 @@ FOIL = Body(shape="ellipse", chord=1, thickness=0.125, heave={"amplitude": 0.16,
 
 
 def test_the_first_match_wins_and_the_catch_all_takes_the_rest_wherever_it_stands():
-    early, triangle = (
-        Zone(name="early", box={"t": (0, 1)}),
-        Zone(name="tri", polygon=[(0, 0), (2, 0), (0, 2)]),
-    )
+    early = Zone(name="early", box={"t": (0, 1)})
+    triangle = Zone(name="tri", polygon=[(0, 0), (2, 0), (0, 2)])
     points = [[0.5, 0.5, 0.5], [2, 0.5, 0.5], [2, 1.5, 1.5]]
     assert Zones([early, triangle]).names == ["early", "tri", "rest"]
     assert Zones([early, triangle]).label(points).tolist() == [0, 1, 2]

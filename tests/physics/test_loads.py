@@ -127,10 +127,8 @@ def creeping(t, x, y, z):
 
 def test_a_sphere_feels_stokes_drag_and_torque_by_both_methods():
     t = np.linspace(0, 1, 6)
-    body, fluid = (
-        Body(shape="sphere", diameter=2, motion={"t": t, "roll": 1e-4 * t}),
-        NavierStokes(2.0, space=SPACE),
-    )
+    body = Body(shape="sphere", diameter=2, motion={"t": t, "roll": 1e-4 * t})
+    fluid = NavierStokes(2.0, space=SPACE)
     drag, torque = 6 * np.pi * 2e-4, -8 * np.pi * 2e-4
     loads, exact = loads_on(body, creeping, fluid), [0, 0, drag, torque, 0, 0, 1e-4 * torque]
     np.testing.assert_allclose([loads[name][0] for name in fluid.loads], exact, rtol=2e-3, atol=1e-3 * drag)
@@ -184,10 +182,8 @@ def test_a_swelling_cylinder_that_is_pushed_along_feels_its_added_mass_and_does_
         return velocity.real, velocity.imag, -rate - np.abs(velocity) ** 2 / 2
 
     vertices = outlines_of(outline, np.linspace(0, 1, 21), material=True)
-    body, fluid = (
-        Outlines(shape="outlines", vertices=vertices, material=True, on_clock=True).wall(),
-        NavierStokes(1e-9),
-    )
+    body = Outlines(shape="outlines", vertices=vertices, material=True, on_clock=True).wall()
+    fluid = NavierStokes(1e-9)
     loads, force = loads_on(body, fields, fluid), -np.pi * radius(TIMES) * (radius(TIMES) + 0.4 * TIMES)
     np.testing.assert_allclose(loads["fx"], force, rtol=2e-3)
     mean_pressure = -0.04 * (np.log(radius(TIMES)) + 0.5) - TIMES**2 / 2

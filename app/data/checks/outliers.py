@@ -49,10 +49,8 @@ def find_outliers(
             # A steady field may well end at fixed walls that nobody has declared.
             held = _in_layer(own, outer, tolerance) & (not observations.space.clock)
             for wall in walls:
-                carried, near = (
-                    wall.velocity(t, places),
-                    wall.signed_distance(t, places) < LAYER * sampling.spacing,
-                )
+                carried = wall.velocity(t, places)
+                near = wall.signed_distance(t, places) < LAYER * sampling.spacing
                 held |= near & _in_layer(own - carried, outer - carried, tolerance)
             found[suspects[held]] = HELD
         verdicts[rows][kept] = found

@@ -21,10 +21,8 @@ def name_axes(
 
     An axis of length one says nothing, and its name is empty.
     """
-    full, shapes = (
-        shapes,
-        {role: tuple(size for size in shape if size != 1) for role, shape in shapes.items()},
-    )
+    full = shapes
+    shapes = {role: tuple(size for size in shape if size != 1) for role, shape in shapes.items()}
     field = next((shapes[role] for role in "uvp" if role in shapes), shapes["x"]) or (1,)
     if shapes.get("z") == field and len(field) == 3 and not {"t", "frame"} & set(shapes):
         orders = [order for order in orders if "t" not in order]  # a volume, with a meshgrid of positions
