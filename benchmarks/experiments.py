@@ -31,7 +31,7 @@ from app.geometry import inside_any, wall_distance
 from app.geometry.space import lattice, norm, points_at
 from app.physics.exact import JoukowskiAirfoil
 
-from .measure import measure
+from .measure import job_parser, measure
 from .pressure_poisson import integrator
 
 JOBS = ("hump-near", "hump-far", "hump-profiles", "curved-step", "bump-piv", "joukowski")
@@ -198,10 +198,7 @@ def run_job(job: str, options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="+", choices=JOBS)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    parser = job_parser(__doc__, JOBS)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ import tomli_w
 from app.diagnostics.accuracy import relative_l2
 
 from .degrade import degrade
-from .measure import MAIN, measure, metrics_of
+from .measure import MAIN, job_parser, measure, metrics_of
 from .pressure_poisson import best_error
 
 EXAMPLES = MAIN.with_name("examples")
@@ -97,10 +97,7 @@ def run_job(job: str, options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="+", choices=JOBS)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    parser = job_parser(__doc__, JOBS)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--poisson", action="store_true", help="also solve the pressure-Poisson baseline")
     options = parser.parse_args()

@@ -66,6 +66,5 @@ if __name__ == "__main__":
                 continue
             distance, velocity = errors(settings.bodies[0], true, data.times)
             kind = "rigid" if settings.bodies[0].rigid else "deforming"
-            print(
-                f"{flow}, {case}: {kind}, {distance / data.spacing:.3f} spacings, {velocity:.1%}, {seconds:.1f} s"
-            )
+            figures = f"{distance / data.spacing:.3f} spacings, {velocity:.1%}, {seconds:.1f} s"
+            print(f"{flow}, {case}: {kind}, {figures}")

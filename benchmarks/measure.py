@@ -1,9 +1,11 @@
 """Runs the program as a user does, and measures the whole command."""
 
+import argparse
 import json
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,3 +40,12 @@ def measure(*arguments: object, main: Path = MAIN) -> Cost:
 
 def metrics_of(run: Path) -> dict[str, Any]:
     return json.loads((run / "metrics.json").read_text())
+
+
+def job_parser(description: str | None, jobs: Sequence[str]) -> argparse.ArgumentParser:
+    """The options that every benchmark of whole runs has."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("jobs", nargs="+", choices=jobs)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    return parser

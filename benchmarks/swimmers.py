@@ -7,14 +7,13 @@ python -m benchmarks.swimmers JOB... --data FOLDER --out FOLDER [--steps N]
 
 import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import tomli_w
 
 from .flows import force_errors
-from .measure import measure, metrics_of
+from .measure import job_parser, measure, metrics_of
 
 JOBS = ("material", "traced", "swimmer-mask", "foil-mask", "step")
 JITTER, NOISE = 0.002, 0.02  # of the body's length, and of the stream's speed
@@ -101,10 +100,7 @@ def time_steps(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="+", choices=JOBS)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    parser = job_parser(__doc__, JOBS)
     parser.add_argument("--steps", type=int)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ from app import open_run
 from app.diagnostics.accuracy import snapshot_errors
 
 from .flows import force_errors
-from .measure import measure, metrics_of
+from .measure import job_parser, measure, metrics_of
 from .volume_flows import FLOWS
 
 SPHERES = ("sphere", "sphere-positions", "sphere-mesh")
@@ -90,10 +90,7 @@ def without_a_body(job: str, options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="+", choices=JOBS)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    parser = job_parser(__doc__, JOBS)
     parser.add_argument("--rivals", action="store_true")
     parser.add_argument("--particles", type=int, default=5000, help="in view in each frame")
     parser.add_argument("--seed", type=int, default=0, help="of the flow and its particles")

@@ -152,7 +152,8 @@ def sampled(fields):
             for name, after, before in zip(names, ahead, behind, strict=True):
                 columns[f"{name}_{axis}"] = (after - before) / 2e-5
                 if axis != "t":
-                    columns[f"{name}_laplacian"] += (after - 2 * columns[name] + before) / 1e-10
+                    columns[f"{name}_{axis}{axis}"] = (after - 2 * columns[name] + before) / 1e-10
+                    columns[f"{name}_laplacian"] += columns[f"{name}_{axis}{axis}"]
         return columns
 
     return sample

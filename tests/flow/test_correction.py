@@ -11,6 +11,7 @@ from app.geometry.space import lattice, points_at
 from app.models import FieldModel, Network
 
 
+@pytest.mark.usefixtures("coarse_results")
 @pytest.mark.parametrize(("noise", "tolerance"), [(0.0, 0.02), (0.02, 0.25)])
 def test_a_faint_sloshing_that_the_model_misses_still_gives_its_pressure(noise, tolerance):
     """The model is a uniform stream, and the vectors swing about it by 1%."""

@@ -106,7 +106,7 @@ def test_a_turbulent_mean_over_a_wall_gives_its_cp_against_the_free_stream(tmp_p
     assert "partial" in run.folder.report.read_text(encoding="utf-8")
 
 
-@pytest.mark.usefixtures("without_figures")
+@pytest.mark.usefixtures("without_figures", "coarse_results")
 def test_hills_vortex_gives_its_pressure_from_one_side_of_the_axis(tmp_path):
     table = vectors(HillsVortex().fields, (-2, 2, 81), (0.025, 2, 40), "uvp")
     run = wakelens.reconstruct(
@@ -142,7 +142,7 @@ def test_a_pipe_gives_hagen_poiseuilles_pressure_drop_and_friction(tmp_path):
     assert str(tmp_path) not in run.folder.report.read_text(encoding="utf-8")
 
 
-@pytest.mark.usefixtures("without_figures")
+@pytest.mark.usefixtures("without_figures", "coarse_results")
 def test_phases_repeat_exactly_and_taps_fix_each_instant(tmp_path):
     t, x, y = lattice([np.arange(10) / 10, *[np.linspace(-1.3, 1.3, 36)] * 2]).T
     u, v, _ = np.where(np.hypot(x - 0.01 * np.cos(2 * np.pi * t), y) < 0.5, np.nan, CYLINDER.fields(t, x, y))

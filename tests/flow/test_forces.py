@@ -18,7 +18,7 @@ from app.geometry import Body
 from app.geometry.motions import common_period
 from app.physics.exact import StokesCylinder
 from app.runs.folder import RunFolder
-from tests.physics.test_loads import sampled
+from tests.support import sampled
 
 STOKES = StokesCylinder(viscosity=0.05, diameter=1.0, amplitude=1e-3, frequency=1.0)
 SHAKEN = {"shape": "circle", "diameter": 1.0, "surge": {"amplitude": 1e-3, "frequency": 1.0}}

@@ -15,6 +15,7 @@ from app.geometry.space import lattice, norm, points_at
 from app.runs.migration import task_of
 from tests.support import SMALL, outlines_of, sampled
 
+pytestmark = pytest.mark.usefixtures("coarse_results")
 TRAINING = SMALL | {"zonal_interval": 0}
 
 
@@ -37,7 +38,7 @@ def squeezed(t, x, y):
 
 
 @pytest.fixture(scope="module")
-def swimmer(tmp_path_factory):
+def swimmer(tmp_path_factory, coarse_results):
     home, times = tmp_path_factory.mktemp("swimmer"), np.linspace(0, 2, 25)
     t, x, y = points_at(times, lattice([np.linspace(-1.4, 1.4, 54)] * 2)).T
     t, x, y = (column[norm((np.array([x, y]) / radii(t)).T) > 1] for column in (t, x, y))
