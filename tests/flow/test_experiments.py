@@ -20,8 +20,7 @@ from app.geometry import Space
 from app.geometry.space import lattice, norm
 from app.physics.exact import HillsVortex, JoukowskiAirfoil
 from tests.flow.test_forces import changed, flow_of, levels, loads_of
-from tests.physics.test_loads import sampled
-from tests.support import CYLINDER, SMALL
+from tests.support import CYLINDER, SMALL, sampled
 
 STEADY = {"steady": True}
 CIRCLE = {"shape": "circle", "diameter": 1.0}
@@ -81,6 +80,7 @@ def flow_from(results):
     )
 
 
+@pytest.mark.usefixtures("coarse_results")
 def test_a_turbulent_mean_over_a_wall_gives_its_cp_against_the_free_stream(tmp_path):
     run = wakelens.reconstruct(
         wavy_piv(), out=tmp_path / "run", **wavy_tables(training=SMALL | {"steps": 1500})
@@ -120,6 +120,7 @@ def test_hills_vortex_gives_its_pressure_from_one_side_of_the_axis(tmp_path):
     assert run.metrics["accuracy"]["rRMSE"]["p"] < 3
 
 
+@pytest.mark.usefixtures("coarse_results")
 def test_a_pipe_gives_hagen_poiseuilles_pressure_drop_and_friction(tmp_path):
     table = vectors(lambda t, x, y: (1 - (y - 2) ** 2, 0 * x), (0, 3, 40), (2.02, 2.98, 25))
     (taps := tmp_path / "taps.csv").write_text("x,y,p\n0.5,3,9.6\n1.5,3,8.8\n2.5,3,8.0\n")
