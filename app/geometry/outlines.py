@@ -35,7 +35,12 @@ class Traces(Attachment):
             raise ValueError(
                 f"no column {', '.join(missing).replace('frame', 't')}; outlines need t, x and y"
             )
-        table = np.column_stack([np.asarray(columns[name], float).ravel() for name in names])
+        arrays = [np.asarray(columns[name], float) for name in names]
+        if arrays[1].ndim == 2 and arrays[0].ndim == 1:  # a row of points for each time
+            arrays[0] = arrays[0].repeat(arrays[1].shape[1])
+        if len({values.size for values in arrays}) > 1:
+            raise ValueError(f"the columns {', '.join(names)} must be equally long")
+        table = np.column_stack([values.ravel() for values in arrays])
         if not len(table) or not np.isfinite(table).all():
             raise ValueError("outlines must hold rows of finite numbers")
         super().__init__(dict(zip(names, table[np.argsort(table[:, 0], kind="stable")].T, strict=True)))

@@ -137,6 +137,18 @@ def test_one_file_for_each_frame_takes_the_times_of_the_vectors(tmp_path):
         refusals(body)
 
 
+def test_arrays_with_a_row_for_each_time_and_files_with_a_flat_z_are_read(tmp_path):
+    columns = outlines_of(fish, TIMES, material=True)
+    x, y = (columns[axis].reshape(len(TIMES), -1) for axis in "xy")
+    np.savez(tmp_path / "fish.npz", t=TIMES, x=x, y=y)
+    for number, places in enumerate(np.stack([x, y, 0 * x], axis=-1)):
+        np.savetxt(tmp_path / f"fish-{number}.txt", places)
+    for file in ("fish.npz", "fish-*.txt"):
+        traces = body_in(tmp_path, shape="outlines", file=file).matched(TIMES, None).vertices
+        for name, values in columns.items():
+            np.testing.assert_allclose(traces.arrays[name], values, atol=1e-15)
+
+
 def test_several_bodies_in_one_table_are_chosen_by_number(tmp_path):
     one = pd.DataFrame(outlines_of(fish, TIMES, material=True))
     both = pd.concat([one.assign(body=1), one.assign(body=2, y=one["y"] + 1)])

@@ -58,7 +58,10 @@ def _columns(path: Path) -> tuple[dict[str, Array], str | None]:
                 raise InputError(f"{table.layout.width} columns, but none named x and y; outlines need t,x,y")
             wanted = {name: index for index, name in enumerate("txy"[-table.layout.width :])}
         rows = np.vstack([np.empty((0, len(wanted))), *table.chunks(wanted)])
-        return dict(zip(wanted, rows.T, strict=True)), converted_unit(table.units(wanted))
+        names = list(wanted)
+        if not table.found and len(names) == 3 and not np.ptp(rows[:, 2]):  # x, y and the z of the plane
+            names = ["x", "y"]
+        return dict(zip(names, rows.T, strict=False)), converted_unit(table.units(wanted))
 
 
 def _frame_numbers(files: list[Path]) -> Array:
