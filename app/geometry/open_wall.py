@@ -56,9 +56,8 @@ def _from_corners(vertices: Any) -> Any:
         raise ValueError(
             "three or more corners must go round a flat polygon; a curved wall needs a mesh file"
         )
-    flat = shapely.get_coordinates(shapely.constrained_delaunay_triangles(polygon)).reshape(-1, 4, 1, 2)[
-        :, :3
-    ]
+    triangles = shapely.get_coordinates(shapely.constrained_delaunay_triangles(polygon))
+    flat = triangles.reshape(-1, 4, 1, 2)[:, :3]  # each ends where it began
     return Triangles({"vertices": corners, "faces": norm(flat - corners @ axes[:2].T).argmin(axis=-1)})
 
 
