@@ -120,6 +120,10 @@ def trace_line(
     return Traced(shape, misfits, _denoised(clock, resampled(velocities)) if velocities else None)
 
 
+def as_pairs(numbers: Array) -> Array:
+    return np.stack([numbers.real, numbers.imag], axis=-1)
+
+
 def _edges(rings: Array) -> Array:
     return np.roll(rings, -1, axis=-1) - rings
 

@@ -9,11 +9,12 @@ import shapely
 
 from ...geometry import Wall
 from ...geometry.motions import FEWEST_SAMPLES
+from ...geometry.tracing import as_pairs
 from ..findings import Finding, Level
 from ..observations import Observations
 from . import tables
 from .fitting import BLURS, Fit, Poses
-from .holes import FEWEST_CELLS, Hole, as_pairs, follow, frames_of, holes_at, near, typical, whole_record
+from .holes import FEWEST_CELLS, Hole, follow, frames_of, holes_at, near, typical, whole_record
 from .layer import NO_SLIP, Layer, measure_layer
 from .rigid import STEPS, deformation, register, settle, symmetry
 from .solidity import DOUBTFUL, judge, runs_of

@@ -8,8 +8,9 @@ import numpy as np
 import shapely
 
 from ...arrays import Array
+from ...geometry.tracing import as_pairs
 from ..stencils import search_tree
-from .holes import Hole, as_complex, as_pairs, dot, normals_of
+from .holes import Hole, as_complex, dot, normals_of
 
 SAMPLES = 512
 MOST_HARMONICS = 24

@@ -14,6 +14,7 @@ import shapely
 from ...arrays import Array
 from ...geometry import Wall, wall_distance
 from ...geometry.space import points_at, times_of
+from ...geometry.tracing import as_pairs
 from ..observations import Observations
 from ..sampling import POOL
 from ..stencils import Grid, search_tree, typical_spacing
@@ -29,10 +30,6 @@ LONGEST_GAP = 10  # frames for which a hole may be missing and still be recognis
 
 def as_complex(pairs: Array) -> Array:
     return pairs[..., 0] + 1j * pairs[..., 1]
-
-
-def as_pairs(numbers: Array) -> Array:
-    return np.stack([numbers.real, numbers.imag], axis=-1)
 
 
 def dot(first: Array, second: Array) -> Array:

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.motions import smoothing_spline
+from ...geometry.tracing import as_pairs
 from ..stencils import nearest, search_tree
 from .fitting import Fit, Marks, foot
-from .holes import as_pairs
 
 NEIGHBOURS = 16
 NO_SLIP, NO_LAYER = 0.25, 0.85  # the speed at the outline, over that three spacings out

@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 
 from ...arrays import Array
+from ...geometry.tracing import as_pairs
 from .fitting import BLURS, Fit, Poses, foot
-from .holes import Hole, as_pairs, typical
+from .holes import Hole, typical
 
 ROUND = 0.35  # spacings; an outline that keeps this close to a circle does not show its angle
 PATCH = 8  # spacings of the outline whose misfit is taken together

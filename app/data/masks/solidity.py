@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...arrays import Array
+from ...geometry.tracing import as_pairs
 from ..observations import Observations
 from ..stencils import nearest, search_tree
-from .holes import Hole, as_pairs, dot
+from .holes import Hole, dot
 
 Nature = Literal["solid", "shadowed solid", "open", "crossed", "still"]
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.motions import FEWEST_SAMPLES
+from ...geometry.tracing import as_pairs
 from ..observations import Observations
-from .holes import as_pairs
 
 POSE = ("x", "y", "angle")
 VERTICES = 256  # of an outline in each frame
