@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data import Observations
+from ..data.stencils import Grid
 from ..geometry import Space, Wall, inside_any
 from ..geometry.motions import common_period
 from ..geometry.region import Region
@@ -78,6 +79,12 @@ class Flow:
         corners = np.vstack([places_of(data.bounds), *edges])
         places = np.vstack([*(data.places[rows] for rows in groups), *edges])
         return Region(places, np.array([corners.min(axis=0), corners.max(axis=0)]))
+
+    @cached_property
+    def grid(self) -> Grid | None:
+        """The grid of all frames together, of which a body may hide part in each; None if they are scattered."""
+        data = self.observations
+        return data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)]))
 
     @cached_property
     def view(self) -> Region:

@@ -19,6 +19,7 @@ ADAPTED_POINTS = 100_000  # few enough for training to know the residual at each
 # How draws divide between everywhere, the vortices and the wall.
 DATA_MIX = (0.4, 0.4, 0.2)
 COLLOCATION_MIX = (0.5, 0.25, 0.25)
+VORTICITY_NOISE, UNCAPPED_VORTICITY = 2.0, 0.6  # in deviations, and as a share of the whole
 WALL_LAYER = 0.05  # body lengths
 HELD_OUT_FRAMES, HELD_OUT_PATCHES = 0.05, 0.02
 PATCH_WIDTH = 5.0  # spacings between vectors
@@ -56,8 +57,13 @@ def _normalised(weights: Array) -> Array:
 
 
 def vortex_weights(flow: Flow) -> Array:
-    strength = np.abs(measured_vorticity(flow.observations))
-    return _normalised(np.minimum(strength, np.percentile(strength, 99)))
+    """The vorticity beyond its noise. It is capped, or the wall's layer would leave nothing for the wake."""
+    data = flow.observations
+    strength = (np.abs(measured_vorticity(data)) - VORTICITY_NOISE * flow.noise / data.spacing).clip(0)
+    some = np.random.default_rng(0).choice(strength, min(len(data), COLLOCATION_POINTS))
+    # In a wide view, the whole wake may be less than the strongest hundredth of the vectors.
+    most = np.quantile(some, UNCAPPED_VORTICITY, weights=some + 1e-30, method="inverted_cdf")
+    return _normalised(np.minimum(strength, max(most, np.percentile(some, 99))))
 
 
 def data_weights(flow: Flow, vortices: Array) -> Array:

@@ -24,7 +24,7 @@ from .boundary_layer import spoilt_rows
 from .flow import Flow
 from .placing import placed_walls
 from .reference import usable_taps
-from .scales import free_stream
+from .scales import free_stream, mean_length, record_length
 from .settings import FlowSettings
 
 ZONAL_EVENTS = 40
@@ -152,10 +152,13 @@ def _without_spoilt_rows(flow: Flow) -> Observations:
 
 
 def _with_scales(flow: Flow) -> Flow:
-    """The flow with its unit length settled, where that follows from the flow itself."""
-    if not flow.has_own_scales or flow.settings.training.unit_length:
+    """The flow with its unit length settled."""
+    if flow.settings.training.unit_length:
         return flow
-    length = CORRELATIONS_PER_UNIT * np.prod(norm(flow.correlation_lengths)) ** (1 / len(flow.space.axes))
+    if flow.has_own_scales:
+        length = CORRELATIONS_PER_UNIT * mean_length(flow.correlation_lengths)
+    else:
+        length = min(record_length(flow.observations, flow.walls, flow.noise), flow.length)
     return Flow(flow.settings.changed(training={"unit_length": float(f"{length:.3g}")}), flow.observations)
 
 

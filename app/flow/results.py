@@ -142,7 +142,7 @@ def masked_fields(flow: Flow, points: Array, fields: dict[str, Array]) -> dict[s
 def field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> FieldSeries:
     """The fields on the data's own grid, or for scattered data on an even one of about its resolution."""
     data, region = flow.observations, flow.region
-    if grid := data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)])):
+    if grid := flow.grid:
         axes = grid.axes
     else:
         box, count = np.prod(region.high - region.low), len(flow.space.axes)

@@ -11,11 +11,12 @@ from ..errors import InputError
 from ..physics.fields import Name, Sum, Tensor
 from ..runtime import computing, keras, tf
 from ..schema import unknown_name
+from .detail import Detail
 from .features import PressureCorrection, Scaling
 from .jet import Derivative, Jet, Plan, parse_derivative, parse_sum
 from .network import Configured, Network, Trace, register
 
-BLOCK = 4096  # points evaluated at once: fits the cache, and one shape compiles once
+BLOCK = 2048  # points evaluated at once: fits the cache, and one shape compiles once
 
 
 class Predictor(keras.Model):
@@ -111,11 +112,11 @@ def in_blocks(function: Callable[[Tensor], Tensor], points: Array) -> Array:
 class FieldModel(Configured, Predictor):
     """Scales the coordinates, adds the `encoders`' features, and gives them to each of the `networks`.
 
-    A `correction`, fitted after training, is added to its field. With a `period`, time is wrapped into the
-    period about the origin, and only the encoders see it, which must therefore repeat.
+    A `correction` and `details`, fitted after training, are added to their fields. With a `period`, time is
+    wrapped into the period about the origin, and only the encoders see it, which must therefore repeat.
     """
 
-    stored = ("coordinates", "origin", "unit", "networks", "encoders", "correction", "period")
+    stored = ("coordinates", "origin", "unit", "networks", "encoders", "correction", "period", "details")
 
     def __init__(
         self,
@@ -126,12 +127,14 @@ class FieldModel(Configured, Predictor):
         encoders: Sequence[Any] = (),
         correction: PressureCorrection | None = None,
         period: float | None = None,
+        details: Sequence[Detail] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.coordinates, self.period = tuple(coordinates), period
         self.origin, self.unit = np.asarray(origin, float), np.asarray(unit, float)
         self.networks, self.encoders, self.correction = list(networks), list(encoders), correction
+        self.details = list(details)
         self.fields = tuple(field for network in networks for field in network.fields)
         features = self._features(self.scaled(self.origin[None], Plan()))
         for network in self.networks:
@@ -143,20 +146,29 @@ class FieldModel(Configured, Predictor):
     def scaling(self) -> Scaling:
         return Scaling(self.origin, self.unit)
 
-    def corrected(self, correction: PressureCorrection | None) -> "FieldModel":
-        """A model that shares this one's weights, with another correction."""
+    def corrected(self, correction: PressureCorrection | None, details: Sequence[Detail] = ()) -> "FieldModel":
+        """A model that shares this one's networks, with other parts added to them."""
         shared = self.coordinates, self.origin, self.unit, self.networks, self.encoders
-        return FieldModel(*shared, correction, self.period, name=self.name, dtype=self.dtype)
+        return FieldModel(*shared, correction, self.period, details, name=self.name, dtype=self.dtype)
 
     def derive(self, points: Tensor, names: Iterable[Name], trace: Trace | None = None) -> dict[Any, Tensor]:
         wanted = {name: self._parse(name) for name in names}
-        scaled = self.scaled(points, Plan.covering(derivative for _, derivative in wanted.values()))
+        needed = list(wanted.values())
+        if self.details:  # they move with the velocity
+            needed += [("u", derivative) for _, derivative in needed]
+        scaled = self.scaled(points, Plan.covering(derivative for _, derivative in needed))
         features = self._features(scaled)
         jets: dict[str, Jet] = {}
         for network in self.networks:
-            if derivatives := [d for field, d in wanted.values() if field in network.fields]:
+            if derivatives := [d for field, d in needed if field in network.fields]:
                 output = network.propagate(features.restricted(Plan.covering(derivatives)), trace)
                 jets |= {field: output[i : i + 1] for i, field in enumerate(network.fields)}
+        smooth = dict(jets)
+        for detail in self.details:
+            if detail.fields[0] in jets:
+                plan = jets[detail.fields[0]].plan
+                parts = detail.propagate(scaled.restricted(plan), [smooth[name].restricted(plan) for name in "uv"])
+                jets |= {field: jets[field] + parts[i : i + 1] for i, field in enumerate(detail.fields)}
         if self.correction is not None and (field := self.correction.field) in jets:
             jets[field] += self.correction.propagate(scaled.restricted(jets[field].plan))
         return {name: jets[field].streams[derivative][:, 0] for name, (field, derivative) in wanted.items()}

@@ -113,7 +113,7 @@ class SOAP(keras.optimizers.Optimizer):
             by_size = defaultdict(list)
             for block in self._blocks:
                 for axis, basis in block.basis.items():
-                    by_size[basis.shape[0] // 128].append((block, axis))
+                    by_size[basis.shape[0] // 80].append((block, axis))
             for sides in by_size.values():
                 _refresh(sides, max(block.basis[axis].shape[0] for block, axis in sides))
 
