@@ -119,6 +119,7 @@ TABLE = (
 QUANTITIES = {role: quantity for quantity in TABLE for role in quantity.roles}
 ROLES = {name: role for quantity in TABLE for names in quantity.spellings for name, role in names.items()}
 DIMENSIONS = {role: quantity.dimension for role, quantity in QUANTITIES.items() if quantity.dimension}
+USED_BOTH_WAYS = ("flag", "mask")  # programs differ on what these columns mean
 FLAGS = {role: quantity.accepts for role, quantity in QUANTITIES.items() if quantity.accepts}
 ODD = {role for quantity in TABLE for role in quantity.odd.split()}
 MEANS = {*MEAN_VELOCITIES.replace(",", " ").split(), "pmean", "meanpressure"}

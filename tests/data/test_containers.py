@@ -196,6 +196,38 @@ def test_too_many_vectors_are_refused_before_any_is_loaded(tmp_path, monkeypatch
     assert peak < data["u"].nbytes / 2
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    for module in ("containers", "variables"):
+        monkeypatch.setattr(f"app.data.formats.{module}.RECORD_BLOCK", 40)
+
+
+@pytest.mark.parametrize(
+    ("form", "tables"), [("grid", 4), ("time last", 4), ("rows", 3), ("shuffled rows", 1), ("masked", 1)]
+)
+def test_a_long_record_is_read_in_blocks_of_whole_frames(tmp_path, small_blocks, form, tables):
+    data = arrays("yxt" if form == "time last" else "tyx")
+    data["u"][data["t"] == 0.5] = data["v"][data["t"] == 0.5] = -9999
+    if "rows" in form:
+        order = np.random.default_rng(0).permutation(120) if "shuffled" in form else slice(None)
+        data = {role: values.ravel()[order] for role, values in data.items()}
+    else:
+        data |= AXES | ({"mask": np.zeros_like(data["u"])} if form == "masked" else {})
+    np.savez_compressed(path := tmp_path / "a.npz", **data)
+    assert len(read_tables(path, DataSettings(), ("x", "y", "u", "v"))) == tables
+    assert_right(observations := read_observations(path), 90)
+    assert observations.provenance.rejected == {"fill value": 30}
+
+
+def test_damage_in_the_last_block_is_noticed(tmp_path, small_blocks):
+    data = arrays() | AXES
+    data["u"][-1, -1, -1] = 123.0
+    np.savez(path := tmp_path / "a.npz", **data)
+    path.write_bytes(path.read_bytes().replace(np.float64(123).tobytes(), np.float64(124).tobytes()))
+    with pytest.raises(InputError, match="CRC"):
+        read_observations(path)
+
+
 def test_a_compressed_cell_array_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
     cells = np.empty(2, object)
     cells[:] = [np.zeros((100, 100)), np.zeros((100, 100))]

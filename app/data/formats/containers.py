@@ -16,6 +16,7 @@ from ...arrays import Array
 from ...errors import InputError
 from ..settings import DataSettings
 from .labels import role_of
+from .opening import RECORD_BLOCK
 from .table import Dialect, Table
 from .variables import Variable, holds_velocity, stated_unit, tabulate
 
@@ -50,7 +51,7 @@ def _npz_variable(archive: zipfile.ZipFile, member: str) -> Variable:
         stream.seek(start + rows.start * size)
         return np.frombuffer(stream.read(len(rows) * size), dtype).reshape(-1, *shape[1:])[:, *index[1:]]
 
-    return Variable(shape, load, part=None if by_columns else load)
+    return Variable(shape, load, part=None if by_columns else load, streams=prod(shape) > RECORD_BLOCK)
 
 
 def _require_numbers(name: str, dtype: np.dtype) -> None:

@@ -17,6 +17,7 @@ MAX_FILES = 100_000
 MAX_FILE_BYTES = 16 * 2**30
 MAX_COLUMNS = 20_000
 BLOCK = 500_000  # vectors that are loaded at a time for an average
+RECORD_BLOCK = 100_000  # and for a record, whose vectors all stay in memory beside them
 
 
 def require_within(count: int, limit: int, what: str) -> None:

@@ -119,6 +119,7 @@ class Table:
     labels: Mapping[str, str]  # by role, as the file spells them
     pulse_separation: float | None = None
     epoch: str = ""  # the date that t counts from, if the file states one
+    is_block: bool = False  # it holds only some of the frames of its arrays
 
     @classmethod
     def of(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import pairwise
 from math import prod
 from typing import Any, Self
 
@@ -10,12 +11,12 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ..quantities import ALONG_TRACKS, STATISTICS
+from ..quantities import ALONG_TRACKS, STATISTICS, USED_BOTH_WAYS
 from ..settings import DataSettings
 from .axes import TIME_FIRST, aligned, axis_sizes, name_axes
 from .columns import find_columns
 from .labels import id_number, is_mean, role_of, split_label
-from .opening import BLOCK, MAX_VECTORS, require_within
+from .opening import BLOCK, MAX_VECTORS, RECORD_BLOCK, require_within
 from .table import Dialect, Table
 
 # These arrays may hold several components, as Raissi's X_star and U_star do.
@@ -33,6 +34,7 @@ class Variable:
     unit: str = ""
     dimensions: tuple[str, ...] | None = None
     part: Callable[[tuple[slice, ...]], Any] | None = None  # loads a slice, if the source allows it
+    streams: bool = False  # slices of its first axis, one after another, cost no more than the whole
 
     @classmethod
     def of(cls, values: Any) -> Self:
@@ -55,7 +57,7 @@ def tabulate(
     orders: Sequence[str] = TIME_FIRST,
     header: str = "",
 ) -> Iterator[Table]:
-    """The variables that have a role make one table, or for an average one for each block of frames.
+    """The variables that have a role make one table, or for a long record one for each block of frames.
 
     Axes without names follow one of `orders`.
     """
@@ -70,7 +72,7 @@ def tabulate(
     parts = {
         role: one.part
         for role, one in chosen.items()
-        if settings.average and one.part and role not in ("t", "id")
+        if one.part and role not in ("t", "id") and (settings.average or (one.streams and role != "frame"))
     }
     whole = [role for role in found if role not in parts or not chosen[role].shape]
     for role in whole:
@@ -96,17 +98,33 @@ def tabulate(
     if clock and not {"t", "frame"} & set(chosen) and (role_of(clock) in ("t", "frame") or not coordinates):
         arrays["frame"], dimensions["frame"] = np.arange(count, dtype=float), (clock,)
     timed = any(clock in dimensions.get(role, ()) for role in ("t", "frame"))
-    step = max(BLOCK * count // prod(sizes.values()), 1) if settings.average and timed else count
-    require_within(prod(sizes.values()) // count * min(step, count), MAX_VECTORS, "vectors")
+    each = prod(sizes.values()) // count
+    step = max((BLOCK if settings.average else RECORD_BLOCK) // each, 1) if timed else count
+    require_within(each * (min(step, count) if settings.average else count), MAX_VECTORS, "vectors")
+    starts = list(range(0, count, step))
+    if not settings.average:
+        # Tracks, the views of a steady flow and the sense of a flag are judged over the whole table.
+        divisible = timed and not settings.steady and chosen.keys().isdisjoint({"id", *USED_BOTH_WAYS})
+        starts = _frame_starts(arrays, count, step) if divisible else [0]
+        unsliced = [role for role in parts if dimensions[role][0] != clock]
+        arrays |= {role: _numbers(chosen[role].load(), found[role]) for role in unsliced}
 
-    for start in range(0, count, step):
+    for start, end in pairwise([*starts, count]):
         block = {}
         for role, own in dimensions.items():
-            index = tuple(slice(start, start + step) if name == clock else slice(None) for name in own)
+            index = tuple(slice(start, end) if name == clock else slice(None) for name in own)
             values = arrays[role][index] if role in arrays else _numbers(parts[role](index), found[role])
-            block[role] = aligned(values, own, list(sizes))
+            block[role] = aligned(np.asarray(values, np.float64), own, list(sizes))
         columns = dict(zip(block, map(np.ravel, np.broadcast_arrays(*block.values())), strict=True))
-        yield replace(Table.of(columns, labels, dialect, header), epoch=epoch)
+        yield replace(Table.of(columns, labels, dialect, header), epoch=epoch, is_block=len(starts) > 1)
+
+
+def _frame_starts(arrays: Mapping[str, Array], count: int, step: int) -> list[int]:
+    """Blocks begin about `step` apart, and share no frame. Unsorted times stay in one."""
+    stamps = arrays["t" if "t" in arrays else "frame"].reshape(-1)
+    if len(stamps) != count or not (stamps[1:] >= stamps[:-1]).all():
+        return [0]
+    return np.unique(np.searchsorted(stamps, stamps[::step])).tolist()
 
 
 def _without_strays(found: dict[str, str], variables: Mapping[str, Variable]) -> dict[str, str]:
@@ -126,7 +144,7 @@ def _numbers(loaded: Any, name: str) -> Array:
     values = np.ma.asarray(loaded)
     if values.dtype.kind not in "biuf" or not values.size:
         raise InputError(f"'{name}' does not hold real numbers")
-    return np.ma.filled(values.astype(np.float64, copy=False), np.nan)
+    return np.ma.filled(values if values.dtype.kind == "f" else values.astype(np.float64), np.nan)
 
 
 def _numbered(ids: np.ma.MaskedArray) -> Array:

@@ -1,5 +1,6 @@
 """A table's valid vectors become a piece of the recording, in the units and axes of the results."""
 
+import mmap
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from ...errors import InputError
 from ...geometry.space import Space
 from ..findings import Finding
 from ..formats.table import Table
-from ..quantities import FLAGS, OBSERVED, PLANAR_STRESSES, STRESS, VELOCITY
+from ..quantities import FLAGS, OBSERVED, PLANAR_STRESSES, STRESS, USED_BOTH_WAYS, VELOCITY
 from ..settings import DataSettings
 from .dimensions import Extent, measure_depth
 from .overlap import repeats
@@ -19,7 +20,6 @@ from .stresses import with_plain_statistics
 from .units import Conversion, converted
 
 LARGEST_NUMBER = 1e30
-USED_BOTH_WAYS = ("flag", "mask")
 LEAST_FILL_VALUE = 999
 
 
@@ -70,15 +70,13 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
     table, findings = with_plain_statistics(table, settings)
     valid, counts = _screen(table, settings)
     columns, units = converted(table, settings)
-    if not valid.all():
-        columns = {role: values[valid] for role, values in columns.items() if role not in FLAGS}
     clock = next((role for role in ("t", "frame") if role in columns), None)
     t = columns[clock] if clock else np.zeros(len(columns["x"]))
-    points = np.column_stack([t, *(columns[role] for role in "xyz" if role in columns)])
+    points = _stacked([t, *(columns[role] for role in "xyz" if role in columns)], valid)
     names = tuple(name for name in OBSERVED if name in columns)
-    values = np.column_stack([columns[name] for name in names])
+    values = _stacked([columns[name] for name in names], valid)
     in_plane = (t, *(columns[role] for role in "xyuv" if role in columns))
-    if any(np.abs(column).max(initial=0) > LARGEST_NUMBER for column in in_plane):
+    if any((valid & (np.abs(column) > LARGEST_NUMBER)).any() for column in in_plane):
         raise InputError(f"holds numbers beyond {LARGEST_NUMBER:g}; write missing values as NaN")
     for further in (points[:, 3:], values[:, 2:]):
         further[np.abs(further) > LARGEST_NUMBER] = np.nan
@@ -95,8 +93,19 @@ def make_piece(path: Path, table: Table, settings: DataSettings) -> Piece:
     return piece
 
 
+def _stacked(columns: list[Array], valid: Array) -> Array:
+    """The valid rows get pages of their own. The heap would keep them after the pieces are joined."""
+    size = 8 * (count := int(np.count_nonzero(valid))) * len(columns)
+    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size > 4 * mmap.PAGESIZE else None
+    rows = np.ndarray((count, len(columns)), np.float64, pages)
+    for index, column in enumerate(columns):
+        rows[:, index] = column[valid]
+    return rows
+
+
 def _drop_copies(piece: Piece, settings: DataSettings) -> None:
-    copies, piece.conflicts = repeats(np.nan_to_num(piece.points), piece.velocity)
+    points = piece.points if np.isfinite(piece.points).all() else np.nan_to_num(piece.points)
+    copies, piece.conflicts = repeats(points, piece.velocity)
     layered = piece.extent is not None and piece.extent.layered and not piece.points[:, -1].any()
     if piece.conflicts > len(piece.points) / 4 and not layered and (settings.average or not settings.steady):
         raise InputError(
@@ -125,6 +134,8 @@ def _screen(table: Table, settings: DataSettings) -> tuple[Array, dict[str, int]
     filled = (u == v) & (np.abs(u) >= LEAST_FILL_VALUE) & finite
     if filled.any() and (others := finite & ~filled).any():
         faults["fill value"] = filled & (np.abs(u) > 20 * np.percentile(np.hypot(u, v)[others], 90))
+    elif table.is_block:  # frames that are filled throughout, beside others that were measured
+        faults["fill value"] = filled
 
     valid, counts = np.ones(len(u), bool), {}
     for cause, fault in faults.items():
