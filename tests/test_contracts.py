@@ -10,7 +10,7 @@ import pytest
 from scipy.special import ellipe
 
 from app.flow.cases import reconstruct_request
-from app.geometry import Body, Space, Wall
+from app.geometry import Body, Space, Wall, wall_distance
 from app.geometry.open_wall import OpenWall, WallLine, WallSheet
 from app.geometry.outlines import Outlines
 from app.geometry.space import norm, points_at
@@ -112,6 +112,12 @@ def test_the_distance_is_zero_on_a_wall_and_negative_behind_it(case):
     assert share_of(surface, wall.contains(t, surface.places - offset)) > 0.99
     places = np.random.default_rng(0).normal(wall.pivot(TIMES[0]), wall.length, (500, wall.dimensions))
     np.testing.assert_array_equal(wall.contains(TIMES[0], places), wall.signed_distance(TIMES[0], places) < 0)
+    points, reach = points_at(TIMES[0], places), 0.3 * wall.length
+    np.testing.assert_allclose(
+        wall_distance([wall], points, reach).clip(max=reach),
+        wall.signed_distance(TIMES[0], places).clip(max=reach),
+        atol=1e-5,
+    )
 
 
 @each(WALLS)

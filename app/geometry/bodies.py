@@ -26,7 +26,7 @@ from .meshes import Ball, Solid, mended
 from .motions import ANGLES, Angle, Harmonic, HarmonicPitch, MotionTable, measured_frequency
 from .outlines import Outlines
 from .shapes import Contour, Outline
-from .space import norm
+from .space import in_box, norm
 from .stating import Triangles, WallTable, stated_as, with_files_read
 from .walls import Features, Surface, Volume, Wall, require_units
 
@@ -293,6 +293,9 @@ class Body(Wall):
     def contains(self, t: ArrayLike, xy: ArrayLike) -> Array:
         """A point on the wall is outside."""
         return self._form.contains(self.to_local(t, xy))
+
+    def may_be_within(self, t: Array, places: Array, reach: float) -> Array:
+        return in_box(self.to_local(t, places), self._form.low - reach, self._form.high + reach)
 
     def panels(self, t: Array, count: int, which: Array) -> Surface:
         points, normals, lengths = (part[which] for part in self.outline(count, graded=True))

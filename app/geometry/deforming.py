@@ -12,7 +12,7 @@ from ..wording import format_time
 from . import tracing
 from .harmonics import fit_deforming
 from .motions import frequency_of
-from .space import norm
+from .space import in_box, norm
 from .tracing import as_pairs
 from .walls import Features, Surface, Wall, require_units
 
@@ -175,11 +175,12 @@ class DeformingBody(Wall):
 
     def contains(self, t: ArrayLike, places: ArrayLike) -> Array:
         amplitudes, local = self._local(t, places)
-        inside = np.asarray(
-            ((as_pairs(local) > self._reach[0]) & (as_pairs(local) < self._reach[1])).all(axis=-1)
-        )
+        inside = in_box(as_pairs(local), *self._reach)
         inside[inside] = self._nearest(amplitudes[inside], local[inside])[0] < 0
         return inside
+
+    def may_be_within(self, t: Array, places: Array, reach: float) -> Array:
+        return in_box(as_pairs(self._local(t, places)[1]), self._reach[0] - reach, self._reach[1] + reach)
 
     def velocity(self, t: ArrayLike, places: ArrayLike) -> Array:
         """The velocity of the nearest point of the wall."""

@@ -63,6 +63,14 @@ def norm(vectors: ArrayLike) -> Array:
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
+def in_box(rows: Array, low: Array, high: Array) -> Array:
+    """Whether each row lies between these corners. NumPy is several times quicker a column at a time."""
+    inside = np.ones(rows.shape[:-1], bool)
+    for column, first, last in zip(np.moveaxis(rows, -1, 0), low, high, strict=True):
+        inside &= (column >= first) & (column <= last)
+    return inside
+
+
 def lattice(axes: list[Array]) -> Array:
     """The nodes (n, axes) of a grid, with the first axis varying fastest."""
     return np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], axis=-1).reshape(-1, len(axes))

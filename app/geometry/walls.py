@@ -92,6 +92,10 @@ class Wall(ABC):
     def contains(self, t: ArrayLike, places: ArrayLike) -> Array:
         return self.signed_distance(t, places) < 0
 
+    def may_be_within(self, t: Array, places: Array, reach: float) -> Array:
+        """A quick test, which holds at least for all places within `reach` of the solid."""
+        return np.ones(places.shape[:-1], bool)
+
     def surface(self, times: ArrayLike, count: int | None = None) -> Surface:
         """All the panels, in arrays (times, count, ...), or (count, ...) for a single time."""
         count = count or PANELS[self.dimensions]
@@ -189,12 +193,17 @@ def inside_any(walls: Sequence[Wall], points: ArrayLike) -> Array:
     return inside
 
 
-def wall_distance(walls: Sequence[Wall], points: ArrayLike) -> Array:
-    """The signed distance from each point to the nearest wall. Without a wall it is infinite."""
+def wall_distance(walls: Sequence[Wall], points: ArrayLike, reach: float = np.inf) -> Array:
+    """The signed distance from each point to the nearest wall.
+
+    Without a wall it is infinite, and so it may be beyond `reach`, which spares the search for far points.
+    """
     distance = np.full(np.shape(points)[:-1], np.inf)
     for wall, chunk, t, places in _in_chunks(walls, np.asarray(points)):
         own = distance.reshape(-1)[chunk]
-        np.minimum(own, wall.signed_distance(t, places), out=own)
+        rows = np.flatnonzero(wall.may_be_within(t, places, reach)) if reach < np.inf else np.arange(len(t))
+        if len(rows):
+            own[rows] = np.minimum(own[rows], wall.signed_distance(t[rows], places[rows]))
     return distance
 
 
