@@ -82,7 +82,7 @@ class Observations:
     @cached_property
     def bounds(self) -> Array:
         """The lowest and the highest value of each coordinate."""
-        return np.array([self.points.min(axis=0), self.points.max(axis=0)])
+        return np.transpose([(column.min(), column.max()) for column in self.points.T])
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -94,10 +94,11 @@ class Observations:
 
     def select(self, rows: ArrayLike | slice) -> Self:
         """The observations picked by a mask, indices or a slice, still sorted by time."""
-        if not isinstance(rows, slice):
-            rows = np.asarray(rows)
-            rows = np.flatnonzero(rows) if rows.dtype == bool else np.sort(rows.astype(np.intp) % len(self))
-        return replace(self, points=self.points[rows], values=self.values[rows])
+        if isinstance(rows, slice):
+            return replace(self, points=self.points[rows], values=self.values[rows])
+        rows = np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else np.sort(rows.astype(np.intp) % len(self))
+        return replace(self, points=self.points.take(rows, axis=0), values=self.values.take(rows, axis=0))
 
     def sample(self, count: int) -> Self:
         """At most `count` of the observations, the same ones at every call."""

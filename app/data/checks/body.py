@@ -9,12 +9,12 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InputError
 from ...geometry import Wall
-from ...geometry.space import norm, times_of
+from ...geometry.space import in_box, norm, places_of, times_of
 from ..findings import LEVELS, Finding, Level, grade
 from ..observations import Observations
 from ..stencils import nearest, search_tree
 
-FRAMES = 12
+FRAMES, SAMPLE = 12, 100_000
 SURROUNDINGS = 0.5  # body lengths from the wall
 FEWEST_VECTORS = 12
 # Each pair is where a warning and a refusal begin.
@@ -43,26 +43,28 @@ def check_body(observations: Observations, body: Wall, number: int, outliers: Ar
     if missed := body.missed_frames(observations.times[0], observations.times[-1]):
         return Finding("body", "refused", f"{title} misses frames: {missed}.")
     sampling, spacing, length = observations.sampling, observations.spacing, body.length
-    rows = np.concatenate(
-        [np.arange(*group.indices(len(outliers))) for group in sampling.some_groups(FRAMES)]
-    )
-    sample = observations.select(rows[~outliers[rows]])
+    groups = [(group.start or 0) + np.flatnonzero(~outliers[group]) for group in sampling.some_groups(FRAMES)]
     if not body.closed:
-        return verdict(*_open_wall(body, sample.sample(100_000), spacing))
+        return verdict(*_open_wall(body, _sample(observations, groups), spacing))
     if length < spacing and not sampling.pooled:
         return verdict("refused", f"is {length:.3g} long, less than the {spacing:.3g} between vectors")
-    t, xy = times_of(sample.points), sample.places
-    outlines = body.extremes(sample.times[sample.spread_frames(FRAMES)])
-    reach = norm(outlines - body.pivot(sample.times[sample.spread_frames(FRAMES)])[:, None]).max()
-    from_pivot = norm(xy - body.pivot(t))
-    close = from_pivot < reach + 1.5 * length
-    near = sample.select(close).sample(100_000)
+    frames = observations.select(groups[0]) if sampling.pooled else observations
+    times = frames.times[frames.spread_frames(FRAMES)]
+    outlines = body.extremes(times)
+    reach = norm(outlines - body.pivot(times)[:, None]).max()
+    close, least = [], np.inf
+    for rows in groups:  # one at a time, since a few frames may be much of the record
+        points = observations.points.take(rows, axis=0)
+        from_pivot = norm(places_of(points) - body.pivot(times_of(points)))
+        close.append(rows[from_pivot < reach + 1.5 * length])
+        least = from_pivot.min(initial=least)
+    near = _sample(observations, close)
     distance = body.signed_distance(times_of(near.points), near.places)
-    if close.any() and np.mean(distance < 0) * close.mean() > 0.9:
+    if len(near) and np.mean(distance < 0) * sum(map(len, close)) > 0.9 * sum(map(len, groups)):
         return verdict("refused", "covers nearly all of the data")
-    gap = float(np.sort(distance)[len(distance) // 2000] if len(distance) else from_pivot.min() - reach)
+    gap = float(np.sort(distance)[len(distance) // 2000] if len(distance) else least - reach)
     centre = (outlines.min(axis=1) + outlines.max(axis=1)) / 2
-    in_view = ((centre > xy.min(axis=0)) & (centre < xy.max(axis=0))).all(axis=1).any()
+    in_view = in_box(centre, *places_of(observations.bounds)).any()
     if gap > (0.3 * length + spacing if in_view else length):
         return verdict("refused", f"has no vector within {gap / length:.2g} of its lengths", gap / length)
 
@@ -81,6 +83,11 @@ def check_body(observations: Observations, body: Wall, number: int, outliers: Ar
     if np.isnan(leak):
         return verdict("untested", "has too few vectors beside its wall to test its position")
     return verdict("ok", f"fits the data: {leak:.0%} of the surrounding speed crosses its wall", leak)
+
+
+def _sample(observations: Observations, groups: list[Array]) -> Observations:
+    rows = np.concatenate(groups)
+    return observations.select(np.random.default_rng(0).choice(rows, min(len(rows), SAMPLE), replace=False))
 
 
 def _open_wall(wall: Wall, sample: Observations, spacing: float) -> tuple[Level, str, float]:

@@ -81,7 +81,7 @@ def check_noise(observations: Observations, noise: float) -> Finding:
 
 
 def check_zeros(observations: Observations, inside: Array) -> list[Finding]:
-    share = float(np.mean(~observations.velocity.any(axis=1) & ~inside))
+    share = float(np.mean(~(inside | np.any([own != 0 for own in observations.velocity.T], axis=0))))
     if share <= MANY_ZEROS:
         return []
     remedy = "if they are a mask, set data.zeros_invalid = true"

@@ -37,7 +37,8 @@ def find_outliers(
     sampling = observations.sampling
     for rows in sampling.groups():
         kept = ~ignored[rows] if ignored[rows].any() else slice(None)
-        points, velocity = observations.points[rows][kept], observations.velocity[rows][kept]
+        group = observations.select(rows).select(kept)
+        points, velocity = group.points, group.velocity
         positions = sampling.positions(points)
         if grid := sampling.grid_of(positions):
             found, medians = _gridded(grid, velocity, allowance, threshold)
@@ -113,8 +114,8 @@ def _scattered(positions: Array, velocity: Array, allowance: float, threshold: f
     if len(velocity) > NEIGHBOURS:
         tree = search_tree(positions)
         for start in range(0, len(velocity), BATCH):
-            rows = slice(start, start + BATCH)
-            around = velocity[nearest(tree, positions[rows], NEIGHBOURS, skip=1)[1]]
+            rows = tree.indices[start : start + BATCH]  # the tree's order is quickest to search
+            around = velocity.take(nearest(tree, positions[rows], NEIGHBOURS, skip=1)[1], axis=0)
             verdicts[rows], medians[rows] = _judge(velocity[rows], around, False, allowance, threshold)
         if len(suspects := np.flatnonzero(verdicts == DOUBTFUL)):
             _, neighbours = nearest(tree, positions[suspects], 2 * NEIGHBOURS, skip=1)

@@ -95,7 +95,8 @@ class Rasters:
     def _resample(self, time: float) -> Array:
         data, sampling = self.observations, self.observations.sampling
         span = sampling.around(time, POOLED_VECTORS)
-        points, velocity = data.points[span][~self.ignored[span]], data.velocity[span][~self.ignored[span]]
+        sound = data.select(span).select(~self.ignored[span])
+        points, velocity = sound.points, sound.velocity
         if len(points) < 10:
             return np.full((len(self.axes), *self.shape), np.nan)
         if grid := sampling.grid_of(sampling.positions(points)):
