@@ -2,20 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from copy import copy
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.space import places_of, times_of
+from ..geometry.space import in_box, places_of, times_of
 from .stencils import (
     Grid,
     LocalFit,
+    Search,
     interpolate_linearly,
-    search_tree,
     share_on_lines,
     slopes_along_edges,
     typical_spacing,
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 
 FEW_PER_FRAME = {2: 500, 3: 2000}  # vectors in a plane, and in a volume
 POOL = 200_000  # vectors that stand for a whole record of tracks
+KEPT_SEARCHES = 128  # frames
 FEWEST_INSTANTS, MOST_OWN_TIMES = 201, 1000
 REACH = 1.5  # local spacings, or frame intervals, within which a vector supports a point
 ENOUGH_PHASES = 16  # frames that cover a cycle more closely than this leave no gap in it
 STRETCHED = 0.02  # the share of a mesh's nodes whose nearest neighbours lie on a line
-NEIGHBOUR = 4  # the distance from a vector to this neighbour is its local spacing
 
 
 class Sampling(ABC):
@@ -41,6 +41,7 @@ class Sampling(ABC):
     def __init__(self, observations: "Observations") -> None:
         # The observations hold their sampling, and a cycle of references would keep their arrays in memory.
         self.data = copy(observations)
+        self._searches: dict[int, Search] = {}
 
     @abstractmethod
     def groups(self) -> Iterable[slice]:
@@ -122,10 +123,10 @@ class Sampling(ABC):
                 gradients[rows] = grid.slopes(velocity)
             elif not (self.pooled or self._is_volume) and _is_stretched(positions):
                 gradients[rows] = slopes_along_edges(positions, velocity)
-            if (unknown := np.isnan(gradients[rows, 0].sum(axis=1))).any():
+            if (unknown := np.isnan(sum(gradients[rows, 0].T))).any():
                 fit = LocalFit(positions, velocity, degree=1 if self._is_volume else 2)
-                slopes = fit.slopes(positions[unknown])
-                gradients[rows][unknown] = slopes[..., :axes]
+                wanted = fit.tree.indices[unknown[fit.tree.indices]]  # the tree's order is quickest to search
+                gradients[rows][wanted] = fit.slopes(positions[wanted])[..., :axes]
         return gradients
 
     def noise(self, names: Iterable[str] | None = None, ignored: Array | None = None) -> float:
@@ -145,33 +146,27 @@ class Sampling(ABC):
     def supports(self, points: Array) -> Array:
         """Whether each point lies within the data's extent and close to a vector."""
         low, high = self.data.bounds + 1e-6 * np.outer([-1, 1], np.ptp(self.data.bounds, axis=0))
-        space, within = self.data.space, (points >= low) & (points <= high)
-        supported = np.asarray((places_of(within) if space.period else within[:, space.varying]).all(axis=1))
-        supported[supported] = self._near_vectors(points[supported])
+        bounded = slice(1, None) if self.data.space.period else self.data.space.varying
+        supported = in_box(points[:, bounded], low[bounded], high[bounded])
+        supported[supported] = self._near_vectors(points.compress(supported, axis=0))
         return supported
 
+    @abstractmethod
     def _near_vectors(self, points: Array) -> Array:
-        return self._near(-1, self.positions(points))
+        """Whether each point, which lies within the data's extent, is close to a vector."""
 
-    @cached_property
-    def _tree(self) -> Callable[[int], Any]:
-        return lru_cache(maxsize=128)(self._build_tree)
-
-    def _build_tree(self, frame: int) -> Any:
-        """The search tree of one frame, or for -1 that of all frames together."""
-        if frame < 0:
-            return search_tree(np.unique(self.positions(self.data.points), axis=0))
-        return search_tree(self.data.frame(frame).places)
+    def _search(self, frame: int) -> Search:
+        """The search among one frame's vectors, or for -1 among those of all frames together."""
+        if frame not in self._searches:
+            if len(self._searches) == KEPT_SEARCHES:
+                del self._searches[next(iter(self._searches))]
+            positions = self.positions(self.data.points if frame < 0 else self.data.frame(frame).points)
+            positions = np.unique(positions, axis=0) if frame < 0 else positions
+            self._searches[frame] = Search(positions, self.grid_of(positions))
+        return self._searches[frame]
 
     def _near(self, frame: int, positions: Array) -> Array:
-        tree = self._tree(frame)
-        distance, nearest = tree.query(positions, workers=-1)
-        near = distance <= self.spacing
-        # Only the rest need the local spacing, which is larger in the coarse parts of a CFD mesh.
-        vectors, which = np.unique(nearest[~near], return_inverse=True)
-        spacing = tree.query(tree.data[vectors], k=[min(NEIGHBOUR + 1, tree.n)])[0][:, 0]
-        near[~near] = distance[~near] <= REACH * spacing[which]
-        return near
+        return self._search(frame).near(positions, self.spacing, REACH)
 
 
 class Frames(Sampling):
@@ -212,11 +207,22 @@ class Frames(Sampling):
                 continue
             later, rows = since / (since + until) if since else 0.0, times_of(points) == t
             result[rows] = sum(
-                share * self._interpolate(frame.places, frame.velocity, places_of(points[rows]))
-                for frame, share in ((self.data.frame(before), 1 - later), (self.data.frame(after), later))
+                share * self._interpolate_frame(self.data.frame(index), places_of(points[rows]))
+                for index, share in ((before, 1 - later), (after, later))
                 if share
             )
         return result
+
+    def _interpolate_frame(self, frame: "Observations", wanted: Array) -> Array:
+        """A plane's grid is bilinear in its whole cells, so only its holes are triangulated."""
+        from scipy.interpolate import interpn
+
+        if self._is_volume or not (grid := self.grid_of(frame.places)):
+            return self._interpolate(frame.places, frame.velocity, wanted)
+        values = interpn(grid.axes, grid.image(frame.velocity).T, wanted, bounds_error=False)
+        if (unknown := np.isnan(values[:, 0])).any() and len(rim := Search(frame.places, grid).rim):
+            values[unknown] = interpolate_linearly(frame.places[rim], frame.velocity[rim], wanted[unknown])
+        return values
 
     def cycle_time(self, fluctuation: float) -> float:
         # Squared differences grow with the square of the lag, while noise and mismatched positions add
@@ -241,19 +247,22 @@ class Frames(Sampling):
             places = self.data.sample(1000).places
             return [LocalFit(frame.places, frame.velocity).interpolate(places) for frame in frames]
         start = frames[0].sample(4000)
-        later = [frame.velocity[search_tree(frame.places).query(start.places)[1]] for frame in frames[1:]]
+        later = [frames[lag].velocity[self._search(first + lag).nearest(start.places)] for lag in (1, 2)]
         return [start.velocity, *later]
 
     def _near_vectors(self, points: Array) -> Array:
         if not self.data.space.clock:
-            return super()._near_vectors(points)
-        near = np.zeros(len(points), bool)
-        for frames, gaps in zip(*self._between(times_of(points)), strict=True):
-            asked = np.flatnonzero(~near & (gaps <= REACH * self.interval))
+            return self._near(0 if len(self.data.times) == 1 else -1, places_of(points))
+        near, times = np.zeros(len(points), bool), times_of(points)
+        starts = np.flatnonzero(np.diff(times, prepend=np.nan))  # of runs of points that share a time
+        for frames, gaps in zip(*self._between(times[starts]), strict=True):
+            frames = np.where(gaps <= REACH * self.interval, frames, -1)
+            frames = np.repeat(frames, np.diff(starts, append=len(times)))
+            asked = np.flatnonzero(~near & (frames >= 0))
             asked = asked[np.argsort(frames[asked], kind="stable")]
             for rows in np.split(asked, np.flatnonzero(np.diff(frames[asked])) + 1):
                 if len(rows):
-                    near[rows] = self._near(int(frames[rows[0]]), places_of(points[rows]))
+                    near[rows] = self._near(int(frames[rows[0]]), places_of(points.take(rows, axis=0)))
         return near
 
 

@@ -1,6 +1,7 @@
 """Slopes, interpolation and noise from neighbouring values: on a grid, or by fits to scattered points."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 from math import gamma, pi, prod
 from statistics import NormalDist
@@ -15,6 +16,7 @@ BATCH = 4096
 ON_A_LINE = 0.1  # the width of a group of points, over its length
 LEAST_FILL = 0.25  # of a grid's nodes
 LEAST_ADJACENT = 0.6  # of its vectors have a neighbour on the next node, along any axis
+NEIGHBOUR = 4  # the distance from a vector to this neighbour is its local spacing
 # The lower third of the residuals comes from where the flow is smoothest, and ignores outliers.
 NOISE_QUANTILE = 1 / 3
 # With overlapping windows, noise seen at twice the stride grows by up to √5. A smooth flow grows 16-fold.
@@ -135,7 +137,8 @@ class Grid:
     def image(self, values: Array) -> Array:
         """Values (N, C) as an array (C, y, x) or (C, z, y, x), NaN in the holes."""
         image = np.full((values.shape[1], *map(len, reversed(self.axes))), np.nan)
-        np.moveaxis(image, 0, -1)[self.nodes] = values
+        for own, column in zip(image, values.T, strict=True):
+            own[self.nodes] = column
         return image
 
     def slopes(self, values: Array) -> Array:
@@ -152,7 +155,7 @@ class Grid:
         slopes = np.empty((*values.shape, len(self.axes)))
         for axis, lines in enumerate(self.axes):
             along = along_rows(image.swapaxes(-1, -1 - axis), lines).swapaxes(-1, -1 - axis)
-            slopes[..., axis] = np.moveaxis(along, 0, -1)[self.nodes]
+            slopes[..., axis] = np.transpose([own[self.nodes] for own in along])
         return slopes
 
     def noise(self, values: Array) -> float:
@@ -170,6 +173,60 @@ class Grid:
         if PLATEAU_GROWTH * two < four < OVERLAP_GROWTH * two and eight < PLATEAU_GROWTH * four:
             return four
         return two if two > 1.15 * one else one
+
+
+class Search:
+    """Finds the nearest of some vectors. On a grid, only those round its holes need a search tree."""
+
+    def __init__(self, positions: Array, grid: Grid | None) -> None:
+        self.positions, self.axes = positions, grid.axes if grid else []
+        if grid:
+            self._rows = np.full([*map(len, reversed(grid.axes))], -1, np.int32)  # of the vector on each node
+            self._rows[grid.nodes] = np.arange(len(positions))
+
+    @cached_property
+    def _tree(self) -> Any:
+        return search_tree(self.positions)
+
+    @cached_property
+    def rim(self) -> Array:
+        """The rows of the vectors beside the grid's holes, and of their nearest neighbours."""
+        from scipy.ndimage import maximum_filter
+
+        holes = self._rows < 0
+        return self._rows[maximum_filter(holes, 2 * (NEIGHBOUR + 1) + 1) & ~holes]
+
+    @cached_property
+    def _rim_tree(self) -> Any:
+        return search_tree(self.positions[self.rim])
+
+    def _on_nearest_node(self, queries: Array) -> Array:
+        pairs = zip(self.axes, queries.T, strict=True)
+        nodes = [np.searchsorted((lines[1:] + lines[:-1]) / 2, column) for lines, column in pairs]
+        return self._rows[*nodes[::-1]]
+
+    def nearest(self, queries: Array) -> Array:
+        """The row of the vector that is nearest to each query."""
+        if not self.axes:
+            return self._tree.query(queries, workers=-1)[1]
+        rows = self._on_nearest_node(queries)
+        if len(in_holes := np.flatnonzero(rows < 0)):
+            rows[in_holes] = self.rim[self._rim_tree.query(queries[in_holes], workers=-1)[1]]
+        return rows
+
+    def near(self, queries: Array, spacing: float, reach: float) -> Array:
+        """Whether each query has a vector within `spacing`, or within `reach` of its local spacings."""
+        rows = self.nearest(queries)
+        distances = norm(self.positions.take(rows, axis=0) - queries)
+        near = distances <= spacing
+        # Only the rest need the local spacing, which is larger in the coarse parts of a CFD mesh.
+        if len(rest := np.flatnonzero(~near)):
+            in_holes = self.axes and (self._on_nearest_node(queries[rest]) < 0).all()
+            tree = self._rim_tree if in_holes else self._tree
+            vectors, which = np.unique(rows[rest], return_inverse=True)
+            local = tree.query(self.positions[vectors], k=[min(NEIGHBOUR + 1, tree.n)])[0][:, 0]
+            near[rest] = distances[rest] <= reach * local[which]
+        return near
 
 
 class LocalFit:

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter
 
+from app.data.stencils import Grid, Search
+from app.geometry.space import lattice
+
 # Each kind has its spacing, and a bound on the error of its gradients. Tracks share a volume of
 # 6 by 6 by the distance that the flow covers in the record.
 KINDS = {"grid": (0.2, 0.015), "riddled grid": (0.2, 0.06), "frames": (0.19, 0.03), "tracks": (0.38, 0.1)}
@@ -47,6 +50,27 @@ def test_noise_is_measured_with_and_without_overlap(flows, window):
     noise = window * uniform_filter(noise, (1, window, window, 1), mode="wrap").reshape(-1, 2)
     assert replace(data, values=data.velocity + noise).sampling.noise() == pytest.approx(0.03, rel=0.1)
     assert data.sampling.noise() < 1e-4
+
+
+@pytest.mark.parametrize("counts", [(60, 40), (30, 20, 16)])
+def test_a_search_on_a_stretched_grid_with_a_hole_agrees_with_a_tree(counts):
+    rng = np.random.default_rng(0)
+    places = lattice([np.sort(rng.uniform(-1, 1, count)) for count in counts])
+    places = places[np.linalg.norm(places, axis=1) > 0.4]
+    on_grid, by_tree = Search(places, Grid.of(places)), Search(places, None)
+    assert 0 < len(on_grid.rim) < len(places)
+    for half in (0.2, 1.2):  # in the hole alone, and everywhere
+        queries = rng.uniform(-half, half, (500, len(counts)))
+        np.testing.assert_array_equal(on_grid.nearest(queries), by_tree.nearest(queries))
+        np.testing.assert_array_equal(on_grid.near(queries, 0.02, 4), by_tree.near(queries, 0.02, 4))
+
+
+def test_a_linear_field_is_interpolated_exactly_in_cells_and_across_holes(flows):
+    data = flows.gridded(lambda t, x, y: (x + 2 * y, t - x), frames=2)
+    holed = data.select(np.hypot(*data.places.T) > 0.5)
+    points = np.random.default_rng(0).uniform([0.1, -1, -1], [0.1, 1, 1], (50, 3))
+    t, x, y = points.T
+    np.testing.assert_allclose(holed.sampling.interpolate(points), np.column_stack([x + 2 * y, t - x]))
 
 
 def test_selection_stays_sorted_by_time(flows):
