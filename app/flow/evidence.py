@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binned_statistic_dd
 
 from ..arrays import Array
@@ -93,15 +94,15 @@ def held_out_errors(
 ) -> dict[str, dict[str, float]]:
     """The velocity errors over `scale`, of the network and of linear interpolation from the same vectors."""
     withheld = held["points"][held["kind"] > 0]
-    seen = observations.select(~np.isin(_row_keys(observations.points), _row_keys(withheld)))
     errors, rng = {}, np.random.default_rng(0)
     for name, kind in (("trained", 0), ("frames", FRAME), ("patches", PATCH)):
         rows, baseline = np.flatnonzero(held["kind"] == kind), {}
         if kind and len(rows):
-            if not observations.sampling.pooled:  # each frame costs a triangulation
+            if not observations.sampling.pooled:  # each frame costs a search
                 times = times_of(held["points"][rows])
                 rows = rows[np.isin(times, rng.permutation(np.unique(times))[:COMPARED_FRAMES])]
             rows = rng.permutation(rows)[:COMPARED_POINTS]
+            seen = _seen_around(times_of(held["points"][rows]), observations, withheld)
             interpolated = seen.sampling.interpolate(held["points"][rows])
             misses = norm(held["predicted"][rows] - held["measured"][rows])
             # Where the network and the neighbours agree, and both are far off, the vector itself is false.
@@ -114,6 +115,19 @@ def held_out_errors(
             misses = held["predicted"][rows] - held["measured"][rows]
             errors[name] = {"network": rms_length(misses) / scale, **baseline}
     return errors
+
+
+def _seen_around(times: Array, data: Observations, withheld: Array) -> Observations:
+    """The vectors that were not withheld, or of a plain record just those in the frames beside `times`."""
+    groups = [slice(0, len(data))]
+    if not (data.sampling.pooled or data.space.period):
+        hidden = np.bincount(np.searchsorted(data.times, times_of(withheld)), minlength=len(data.times))
+        left = np.flatnonzero(hidden < np.diff(data.frame_starts))
+        beside = data.times[left].searchsorted(times, "right") - 1, data.times[left].searchsorted(times)
+        groups = [data.frame_rows(index) for index in np.unique(left.take(beside, mode="clip"))]
+    keys = pd.Index(_row_keys(withheld)).unique()
+    rows = [own.start + np.flatnonzero(keys.get_indexer(_row_keys(data.points[own])) < 0) for own in groups]
+    return data.select(np.concatenate(rows))
 
 
 def _row_keys(points: Array) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Array
 from ..data import Observations
 from ..geometry import Wall, wall_distance
-from ..geometry.space import norm, places_of
-from ..geometry.walls import Surface
+from ..geometry.space import norm, places_of, times_of
+from ..geometry.walls import CHUNK, Surface
 from ..physics.equations import curl
 from ..samplers.domain import systematic_rows
 from .flow import Flow
@@ -20,6 +20,7 @@ ADAPTED_POINTS = 100_000  # few enough for training to know the residual at each
 DATA_MIX = (0.4, 0.4, 0.2)
 COLLOCATION_MIX = (0.5, 0.25, 0.25)
 WALL_LAYER = 0.05  # body lengths
+FADED = 10  # layers from a wall, beyond which lies a ten-thousandth of its weight
 HELD_OUT_FRAMES, HELD_OUT_PATCHES = 0.05, 0.02
 PATCH_WIDTH = 5.0  # spacings between vectors
 FRAME, PATCH = 1, 2  # why a vector was held out; 0 if it was not
@@ -27,8 +28,11 @@ FRAME, PATCH = 1, 2  # why a vector was held out; 0 if it was not
 
 def measured_vorticity(observations: Observations) -> Array:
     """The vorticity along z in a plane, and its size in a volume."""
-    spin = np.nan_to_num(curl(observations.sampling.gradients()))
-    return spin[:, 0] if spin.shape[1] == 1 else norm(spin)
+    vorticity = np.empty(len(observations))
+    for rows in observations.sampling.groups():  # a whole record's gradients are as large as the record
+        spin = np.nan_to_num(curl(observations.select(rows).sampling.gradients()))
+        vorticity[rows] = spin[:, 0] if spin.shape[1] == 1 else norm(spin)
+    return vorticity
 
 
 def wall_points(
@@ -63,7 +67,10 @@ def vortex_weights(flow: Flow) -> Array:
 def data_weights(flow: Flow, vortices: Array) -> Array:
     points = flow.observations.points
     layer = max([WALL_LAYER * flow.scale_of(wall) for wall in flow.walls] + [flow.observations.spacing])
-    near_wall = _normalised(np.exp(-wall_distance(flow.walls, points).clip(0) / layer))
+    distance = wall_distance(flow.walls, points, FADED * layer)
+    if (gap := distance.min()) > layer:  # the weight then fades from the nearest vector
+        distance = wall_distance(flow.walls, points, gap + FADED * layer)
+    near_wall = _normalised(np.exp(-distance.clip(0) / layer))
     return DATA_MIX[0] / len(points) + DATA_MIX[1] * vortices + DATA_MIX[2] * near_wall
 
 
@@ -88,12 +95,16 @@ def held_out_kinds(flow: Flow) -> Array:
     """For each vector 0, or FRAME or PATCH if it is left out of the first part of training."""
     data = flow.observations
     frames = len(data.times)
-    frame = np.repeat(np.arange(frames), np.diff(data.frame_starts))
-    cells = ((data.places - flow.region.low) // (PATCH_WIDTH * data.spacing)).astype(int)
     # A random table looked up by frame and cell picks patches without listing every one of them.
     lottery = np.random.default_rng(0).random(65_537) < HELD_OUT_PATCHES
-    ticket = cells @ 257 ** np.arange(cells.shape[1])[::-1] + (7919 * frame if flow.space.clock else 0)
-    kinds = np.where(lottery[ticket % len(lottery)], PATCH, 0)
+    kinds = np.zeros(len(data), np.int8)
+    for start in range(0, len(data), CHUNK):
+        points = data.points[start : start + CHUNK]
+        cells = ((places_of(points) - flow.region.low) // (PATCH_WIDTH * data.spacing)).astype(int)
+        frame = np.searchsorted(data.times, times_of(points)) if flow.space.clock else 0
+        ticket = cells @ 257 ** np.arange(cells.shape[1])[::-1] + 7919 * frame
+        kinds[start : start + CHUNK][lottery[ticket % len(lottery)]] = PATCH
     if frames >= 8:
-        kinds[np.isin(frame, data.spread_frames(max(1, round(HELD_OUT_FRAMES * frames))))] = FRAME
-    return kinds if kinds.astype(bool).mean() < 0.5 else np.zeros_like(kinds)
+        for index in data.spread_frames(max(1, round(HELD_OUT_FRAMES * frames))):
+            kinds[data.frame_rows(index)] = FRAME
+    return kinds if np.count_nonzero(kinds) < len(kinds) / 2 else np.zeros_like(kinds)
