@@ -22,19 +22,23 @@ def write_fields(series: FieldSeries, netcdf: Path, vtk: Path) -> None:
         netCDF4.Dataset(partial, "w", format="NETCDF3_64BIT_OFFSET") as dataset,
     ):
         folder.mkdir()
+        # The whole header comes first, since each later addition to it would move every frame in the file.
+        dataset.setncatts(series.attributes[""])
+        dataset.set_fill_off()
         for name, values in dimensions.items():
             dataset.createDimension(name, None if name == clock else len(values))
-            dataset.createVariable(name, "f8", (name,))[:] = values
+            dataset.createVariable(name, "f8", (name,)).setncatts(series.attributes[name])
         for index, frame in enumerate(series.frames):
             for name, values in frame.items():
                 if not index:
                     fill = np.nan if values.dtype.kind == "f" else None
                     dataset.createVariable(name, values.dtype, tuple(dimensions), fill_value=fill)
+                    dataset[name].setncatts(series.attributes[name])
+            for name, values in frame.items():
                 dataset[name][index] = values.reshape(dataset[name].shape[1:])
             _write_vtr(folder / f"frame-{index:05d}.vtr", dict(axes), frame)
-        dataset.setncatts(series.attributes[""])
-        for name, variable in dataset.variables.items():
-            variable.setncatts(series.attributes[name])
+        for name, values in dimensions.items():
+            dataset[name][:] = values
         _write_pvd(folder / "fields.pvd", times, "frame-{:05d}.vtr")
         for index, mesh in enumerate(series.surfaces):
             _write_vtp(folder / f"surface-{index:05d}.vtp", mesh)
