@@ -1,4 +1,4 @@
-"""Times reading and checking on data of its own: python benchmarks/reading.py [--frames N] [--tracks]."""
+"""Times reading and checking on data of its own: python benchmarks/reading.py [--tracks | --memory]."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from measure import measure
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
@@ -74,11 +75,36 @@ def time_tracks() -> None:
         print(f"  peak memory so far {peak_memory():.2f} GiB")
 
 
+def measure_memory(count: int) -> None:
+    """The growth of the peak from a tenth of the record to all of it leaves out the program's own share."""
+    with tempfile.TemporaryDirectory() as name:
+        paths, config = write_frames(Path(name), count), Path(name) / "flow.toml"
+        config.write_text("[data]\nframe_interval = 1e-3\n")
+        cycle = read_observations(paths[:PERIOD], DataSettings(frame_interval=1e-3))
+        axes = dict(zip("xy", cycle.sampling.grid.axes, strict=True))
+        for form in ("text frames", "NPZ", "NPZ with a mask"):
+            peaks = []
+            for frames in (count // 10, count):
+                sources = paths[:frames]
+                if form != "text frames":
+                    u, v = (np.resize(cycle[name].astype("f4"), (frames, ROWS, COLUMNS)) for name in "uv")
+                    mask = {"mask": np.zeros(u.shape, bool)} if "mask" in form else {}
+                    sources = [Path(name) / "record.npz"]
+                    np.savez(sources[0], u=u, v=v, **axes, **mask)
+                peaks.append(measure("inspect", *sources, "--config", config).gigabytes)
+            each = (peaks[1] - peaks[0]) * 1e9 / ((count - count // 10) * ROWS * COLUMNS)
+            print(f"inspect, {form:<18}{peaks[0]:6.2f} and {peaks[1]:.2f} GB: {each:.0f} bytes a vector")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1000)
     parser.add_argument("--tracks", action="store_true", help="time particle tracks in a volume instead")
+    parser.add_argument("--memory", action="store_true", help="measure the peak memory of inspect instead")
     options = parser.parse_args()
+    if options.memory:
+        measure_memory(options.frames)
+        return
     if options.tracks:
         time_tracks()
         return
