@@ -4,9 +4,12 @@ import html
 import logging
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
+from itertools import pairwise
+from statistics import median
 
 log = logging.getLogger("wakelens")
 
@@ -17,20 +20,22 @@ Display = Callable[[str, int], AbstractContextManager[Report]]
 """Takes a title and the total amount."""
 
 LOG_SECONDS, REDRAW_SECONDS = 15.0, 0.25
+PACED_REPORTS = 40
 display: Display | None = None  # a program may put its own here
 
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Report]:
     """Yields the function by which a long job reports. It adds the time left to each note."""
-    first: tuple[float, int] | None = None  # the rate counts from here, after compilation or a resumption
+    # The pace is a median, so that neither compilation nor work that is skipped counts.
+    reports: deque[tuple[float, int]] = deque(maxlen=PACED_REPORTS)
 
     def report(done: int, note: str) -> None:
-        nonlocal first
-        first = first or (time.monotonic(), done)
-        if first[1] < done < total:
-            seconds = (time.monotonic() - first[0]) * (total - done) / (done - first[1])
-            note = f"{timedelta(seconds=round(seconds))} left  {note}"
+        if not reports or done > reports[-1][1]:
+            reports.append((time.monotonic(), done))
+        if len(reports) > 1 and done < total:
+            pace = median((end - start) / (after - before) for (start, before), (end, after) in pairwise(reports))
+            note = f"{timedelta(seconds=round(pace * (total - done)))} left  {note}"
         shown(done, note)
 
     with (display or _default_display)(title, total) as shown:

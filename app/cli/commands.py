@@ -70,6 +70,7 @@ def reconstruct(
     config: Config = None,
     viscosity: Viscosity = None,
     sampler: Sampler = None,
+    quick: Annotated[bool, Option("--quick", help="A first look, from a short training.")] = False,
     ensemble: Annotated[int | None, Option(metavar="N", help="Train N seeds and give their spread.")] = None,
     scheduler: Scheduler = None,
     out: Out = None,
@@ -81,7 +82,7 @@ def reconstruct(
     from .. import api
 
     training = {"steps": steps, "seed": seed, "ensemble": ensemble, "sampler": {"name": sampler}}
-    tables = {"fluid": {"viscosity": viscosity}, "training": training}
+    tables = {"fluid": {"viscosity": viscosity}, "training": training | {"quick": quick or None}}
     terminal.show_run(api.reconstruct(files, config, out, truth=truth, scheduler=scheduler, **tables))
 
 

@@ -15,12 +15,17 @@ from ..geometry.space import norm, places_of
 from ..geometry.walls import rms_speed
 from ..physics.equations import Equations, curl
 from ..samplers.domain import Domain
+from .holding_out import held_out_kinds
 from .measurements import Measurements
-from .scales import correlation_lengths
+from .scales import active_part, correlation_lengths
 from .settings import FlowSettings
 
 INSTANTS_PER_PERIOD = 24
 EXACT_ENOUGH = 0.01  # of the fluctuations: the model fits no vector more closely, however certain it is
+
+
+def _spread(data: Observations) -> float:
+    return float(np.sqrt(sum(column.var(dtype=float) for column in data.velocity.T)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,13 +124,27 @@ class Flow:
 
     @cached_property
     def mean_velocity(self) -> Array:
-        return self.observations.velocity.mean(axis=0, dtype=float)
+        return np.array([column.mean(dtype=float) for column in self.observations.velocity.T])
 
     @cached_property
     def fluctuation(self) -> float:
-        """The size of the velocity's departures from its mean, which is what a network has to describe."""
-        spread = np.sqrt(self.observations.velocity.var(axis=0, dtype=float).sum())
-        return float(max(spread, 1e-3 * norm(self.mean_velocity)))
+        """The size of the velocity's departures from its mean."""
+        return max(_spread(self.observations), 1e-3 * float(norm(self.mean_velocity)))
+
+    @cached_property
+    def active(self) -> Observations:
+        return active_part(self.observations, self.noise)
+
+    @cached_property
+    def signal(self) -> float:
+        """The fluctuation where the flow varies, which is what a network has to describe."""
+        if self.has_own_scales or self.observations.sampling.pooled:
+            return self.fluctuation
+        return max(_spread(self.active), self.fluctuation)
+
+    @cached_property
+    def held_out(self) -> Array:
+        return held_out_kinds(self.observations, self.region.low)
 
     @cached_property
     def measurements(self) -> Measurements:
@@ -155,7 +174,7 @@ class Flow:
 
     @property
     def has_own_scales(self) -> bool:
-        """Whether the model's scales follow from the flow. Those of a plain record follow its view."""
+        """Whether the flow has layers, whose lengths along and across them the model takes apart."""
         return self.space.is_mean or bool(self.settings.wall)
 
     def scale_of(self, wall: Wall) -> float:

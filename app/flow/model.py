@@ -1,8 +1,9 @@
 """The terms and the optimiser that train a flow's model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,22 @@ from ..optimizers.soap import SOAP
 from ..physics.fields import Fields, Residual, Tensor
 from ..runtime import keras
 from ..samplers.weighted import Importance, VorticityCutoff
+from ..training.convergence import Convergence
 from ..training.task import Blueprint, Term
 from . import points as draws
 from .boundary_layer import BoundaryLayer
 from .flow import Flow
 from .networks import untrained_model
+from .preparation import usual_budget
 from .settings import FlowTraining
 
 DRAWN_VECTORS = 1_500_000  # the most rows that importance draws come from
 STRESS_WEIGHT = 0.5
 PRESSURE_RATE = 0.3  # its only signal is the noisy residual, so it learns best more slowly
 WEIGHT_DECAY = 0.003
+STRIDE = 50  # steps between callbacks
 HELD_OUT_UNTIL = 0.75  # of the steps
+TESTED_RECORD = 1_000_000  # vectors
 TRAINED_FRACTION = 0.05  # of the vectors in training, which are predicted beside the held-out ones
 
 
@@ -48,27 +53,38 @@ def residuals(flow: Flow) -> dict[str, Residual]:
 
 def blueprint(flow: Flow) -> Blueprint:
     settings, kept = flow.settings.training, dict[str, Array]()
-    rng = np.random.default_rng(settings.seed)
-    terms, callbacks = (
-        _as_in_the_paper(flow, rng) if settings.draws == "uniform" else _by_importance(flow, rng, kept)
-    )
+    rng, budget = np.random.default_rng(settings.seed), usual_budget(flow)
+    steps: Any = settings.steps
+
+    def release() -> int:
+        step = int(HELD_OUT_UNTIL * kept.get("steps", settings.steps or budget.most)) * settings.hold_out
+        return step // STRIDE * STRIDE or step
+
+    if settings.draws == "uniform":
+        terms, callbacks = _as_in_the_paper(flow, rng)
+    else:
+        terms, callbacks = _by_importance(flow, rng, release)
+        callbacks.append(_HeldOutPredictions(flow, release, kept))
+    if steps is None:
+        callbacks.append(convergence := Convergence(terms[0], budget.fewest, budget.most, kept))
+        steps = convergence.steps
     return Blueprint(
         untrained_model(flow),
         terms,
         flow.domain,
-        partial(_optimizer, settings),
+        partial(_optimizer, settings, steps),
         callbacks,
+        stride=gcd(STRIDE, release()),
         robust=settings.loss == "robust",
         zonal_balance=settings.zonal_balance,
         kept=kept,
+        most_steps=budget.most,
     )
 
 
-def _optimizer(settings: FlowTraining, factor: float) -> Any:
-    assert settings.steps is not None
+def _optimizer(settings: FlowTraining, steps: Any, factor: float) -> Any:
     rates = [factor * rate for rate in settings.learning_rates]
-    trapezoid = settings.schedule == "trapezoid"
-    schedule = Trapezoid(rates[0], settings.steps) if trapezoid else staircase(rates, settings.steps)
+    schedule = Trapezoid(rates[0], steps) if settings.schedule == "trapezoid" else staircase(rates, steps)
     if settings.optimizer == "adam":
         return keras.optimizers.Adam(schedule)
     return SOAP(schedule, rate_factors={"pressure": PRESSURE_RATE}, weight_decay=WEIGHT_DECAY)
@@ -94,7 +110,7 @@ def _measurements(flow: Flow) -> dict[str, Array]:
 def _data_terms(flow: Flow, rows: Array) -> list[Term]:
     """These rows of the vectors make the bulk term, and their stresses another."""
     data, equations, batch = flow.observations, flow.equations, flow.settings.training.data_batch
-    noise, signal = flow.noise / equations.speed, flow.fluctuation / equations.speed
+    noise, signal = flow.noise / equations.speed, flow.signal / equations.speed
     known = {name: column[rows] for name, column in _measurements(flow).items()}
     bulk = Term(
         "bulk", "data", residuals(flow)["bulk"], flow.measurements.points[rows], known, batch, zonal=True
@@ -160,14 +176,12 @@ def _as_in_the_paper(flow: Flow, rng: np.random.Generator) -> tuple[list[Term], 
 
 
 def _by_importance(
-    flow: Flow, rng: np.random.Generator, kept: dict[str, Array]
+    flow: Flow, rng: np.random.Generator, release: Callable[[], int]
 ) -> tuple[list[Term], list[Any]]:
     """Every vector is bulk data, drawn more often in vortices and near walls."""
     settings, data = flow.settings.training, flow.observations
     vortices, rows = draws.vortex_weights(flow), np.arange(min(20 * len(data), DRAWN_VECTORS)) % len(data)
-    release = int(HELD_OUT_UNTIL * (settings.steps or 0)) if settings.hold_out else 0
-    release = release // 50 * 50 or release
-    weights, withheld = draws.data_weights(flow, vortices), draws.held_out_kinds(flow) > 0
+    weights, withheld = draws.data_weights(flow, vortices), flow.held_out > 0
     known = np.column_stack(list(_measurements(flow).values()))
     callbacks = [
         Importance("bulk", flow.measurements.points, known, weights, withheld, release, settings.seed)
@@ -177,26 +191,28 @@ def _by_importance(
         *_wall_conditions(flow, settings.edge_batch / settings.data_batch, rng),
         _physics(flow, draws.collocation_points(flow, vortices, rng)),
     ]
-    return terms, [*callbacks, _HeldOutPredictions(flow, release, kept)]
+    return terms, callbacks
 
 
 class _HeldOutPredictions(keras.callbacks.Callback):
     """Keeps what the model predicts for the withheld vectors, just before it first sees them."""
 
-    def __init__(self, flow: Flow, release: int, kept: dict[str, Array]) -> None:
+    def __init__(self, flow: Flow, release: Callable[[], int], kept: dict[str, Array]) -> None:
         super().__init__()
         self.flow, self.release, self.kept = flow, release, kept
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        if self.release and self.model.steps_done == self.release:
+        if 0 < self.model.steps_done == self.release():
             fields = self.model.predictor.sample(self.flow.observations.points[_tested(self.flow)[0]])
             self.kept["held_out"] = self.flow.equations.velocity(fields).astype(np.float32)
 
 
 def _tested(flow: Flow) -> tuple[Array, Array]:
     """The rows and the kinds of the held-out vectors, and of a sample of the others."""
-    kinds = draws.held_out_kinds(flow)
-    rows = np.flatnonzero((kinds > 0) | (np.random.default_rng(0).random(len(kinds)) < TRAINED_FRACTION))
+    kinds = flow.held_out
+    # A sample of a long record is enough.
+    chances = np.float32([TRAINED_FRACTION, 1, 1])[kinds] * min(1, TESTED_RECORD / len(kinds))
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(kinds), np.float32) < chances)
     return rows, kinds[rows]
 
 

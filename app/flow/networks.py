@@ -24,7 +24,7 @@ def untrained_model(flow: Flow) -> FieldModel:
     time_unit = flow.length / flow.speed if space.clock else 0.0
     origin = (flow.domain.low + flow.domain.high) / 2
     scaling = Scaling(origin, np.array([time_unit, *[flow.length] * len(space.axes)]))
-    speed = 1.5 * flow.fluctuation
+    speed = 1.5 * flow.signal
     sizes = dict.fromkeys(space.components, speed) | {
         "p": flow.equations.density * speed * (flow.speed + speed)
     }

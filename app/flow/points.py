@@ -22,9 +22,6 @@ COLLOCATION_MIX = (0.5, 0.25, 0.25)
 VORTICITY_NOISE, UNCAPPED_VORTICITY = 2.0, 0.6  # in deviations, and as a share of the whole
 WALL_LAYER = 0.05  # body lengths
 FADED = 10  # layers from a wall, beyond which lies a ten-thousandth of its weight
-HELD_OUT_FRAMES, HELD_OUT_PATCHES = 0.05, 0.02
-PATCH_WIDTH = 5.0  # spacings between vectors
-FRAME, PATCH = 1, 2  # why a vector was held out; 0 if it was not
 
 
 def measured_vorticity(observations: Observations) -> Array:
@@ -95,22 +92,3 @@ def collocation_points(flow: Flow, vortices: Array, rng: np.random.Generator) ->
     if flow.walls:
         focused = np.vstack([focused, wall_points(flow, flow.walls, at_wall, rng, WALL_LAYER)[0]])
     return np.vstack([domain.draw(everywhere, rng), focused[domain.contains(focused)]])
-
-
-def held_out_kinds(flow: Flow) -> Array:
-    """For each vector 0, or FRAME or PATCH if it is left out of the first part of training."""
-    data = flow.observations
-    frames = len(data.times)
-    # A random table looked up by frame and cell picks patches without listing every one of them.
-    lottery = np.random.default_rng(0).random(65_537) < HELD_OUT_PATCHES
-    kinds = np.zeros(len(data), np.int8)
-    for start in range(0, len(data), CHUNK):
-        points = data.points[start : start + CHUNK]
-        cells = ((places_of(points) - flow.region.low) // (PATCH_WIDTH * data.spacing)).astype(int)
-        frame = np.searchsorted(data.times, times_of(points)) if flow.space.clock else 0
-        ticket = cells @ 257 ** np.arange(cells.shape[1])[::-1] + 7919 * frame
-        kinds[start : start + CHUNK][lottery[ticket % len(lottery)]] = PATCH
-    if frames >= 8:
-        for index in data.spread_frames(max(1, round(HELD_OUT_FRAMES * frames))):
-            kinds[data.frame_rows(index)] = FRAME
-    return kinds if np.count_nonzero(kinds) < len(kinds) / 2 else np.zeros_like(kinds)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -25,15 +25,13 @@ from .flow import Flow
 from .placing import placed_walls
 from .reference import usable_taps
 from .scales import free_stream, mean_length, record_length
-from .settings import FlowSettings
+from .settings import FlowSettings, FlowTraining
 
 ZONAL_EVENTS = 40
-# Steps grow as the square root of the vectors, between these bounds.
-STEPS_PER_ROOT_VECTOR = 35
-FEWEST_STEPS, MOST_STEPS = 12_000, 16_000
-# The fewer the vectors, the more the equations must supply: from a million of them down to 3,000.
-PHYSICS_WEIGHTS = (0.1, 1.0)
-STEADY_STEPS = 5000  # there is only one field to learn
+STEPS, STEADY_STEPS = (6000, 20_000), (4000, 7000)  # the fewest and the most
+QUICK_SHARE = 0.4  # of the fewest
+# The sparser the vectors, the more the equations must supply. They are counted in a unit of space and time.
+PHYSICS_WEIGHTS, DENSE = (0.1, 1.0), 40_000
 STEADY_CONTINUITY = 3.0  # continuity holds exactly, and carries the flow across a gap to the wall
 TURBULENT_SHARE = 1 / 3  # of that weight: stresses are noisy, so their equations hold less well
 CORRELATIONS_PER_UNIT = 3.0
@@ -131,14 +129,33 @@ def _with_simulation(settings: FlowSettings) -> FlowSettings:
     return settings.changed(run={"files": [velocity], "truth": settings.run.truth or truth})
 
 
-def usual_budget(flow: Flow, windows: int) -> tuple[int, float]:
-    """The default steps and physics weight."""
-    vectors = len(flow.observations) / windows
-    steps = np.clip(round(STEPS_PER_ROOT_VECTOR * np.sqrt(vectors), -3), FEWEST_STEPS, MOST_STEPS)
-    weight = np.clip(0.1 * (1e6 / vectors) ** 0.4, *PHYSICS_WEIGHTS)
+class Budget(NamedTuple):
+    """The bounds on the steps of a training that stops when it has converged, and its physics weight."""
+
+    fewest: int
+    most: int
+    physics_weight: float
+
+    @property
+    def typical(self) -> int:
+        return (self.fewest + self.most) // 2
+
+
+def usual_budget(flow: Flow) -> Budget:
+    units = (flow.region.cell(1) / flow.length) ** len(flow.space.axes)
+    units *= max(np.ptp(flow.span) * flow.speed / flow.length, 1)
+    weight = np.clip(PHYSICS_WEIGHTS[0] * np.cbrt(DENSE * units / len(flow.observations)), *PHYSICS_WEIGHTS)
     if "uu" in flow.observations.names:
         weight *= TURBULENT_SHARE
-    return int(steps) if flow.space.clock else STEADY_STEPS, float(f"{weight:.2g}")
+    return Budget(*(STEPS if flow.space.clock else STEADY_STEPS), float(f"{weight:.2g}"))
+
+
+def _fixed_steps(training: FlowTraining, budget: Budget) -> int | None:
+    """The result is None where the training can judge its own convergence."""
+    if training.steps or training.quick:
+        return training.steps or round(QUICK_SHARE * budget.fewest)
+    is_open_ended = training.schedule == "trapezoid" and training.loss == "robust" and not training.sampler.grows
+    return None if is_open_ended else budget.typical
 
 
 def _without_spoilt_rows(flow: Flow) -> Observations:
@@ -157,23 +174,25 @@ def _with_scales(flow: Flow) -> Flow:
         return flow
     if flow.has_own_scales:
         length = CORRELATIONS_PER_UNIT * mean_length(flow.correlation_lengths)
+    elif flow.observations.sampling.pooled:  # no frame shows the field, so the view alone gives a length
+        length = flow.length
     else:
-        length = min(record_length(flow.observations, flow.walls, flow.noise), flow.length)
+        length = min(record_length(flow.active, flow.walls, flow.noise), flow.length)
     return Flow(flow.settings.changed(training={"unit_length": float(f"{length:.3g}")}), flow.observations)
 
 
 def resolved_settings(flow: Flow) -> FlowSettings:
-    """The flow's settings with nothing left to be derived."""
+    """The flow's settings with nothing left to be derived, except steps that the training will settle."""
     settings, training = flow.settings, flow.settings.training
     windows = training.windows or window_count(flow)
-    usual_steps, usual_weight = usual_budget(flow, windows)
-    steps = training.steps or usual_steps
+    budget = usual_budget(flow)
+    steps = _fixed_steps(training, budget) or budget.typical
     # Errors in velocity grow by the stiffness in momentum, but not in continuity.
     continuity = flow.stiffness if flow.space.clock else max(flow.stiffness, STEADY_CONTINUITY)
     derived: dict[str, Any] = {
-        "steps": steps,
+        "steps": _fixed_steps(training, budget),
         "windows": windows,
-        "physics_weight": usual_weight,
+        "physics_weight": budget.physics_weight,
         "continuity_factor": round(continuity, 1) if training.loss == "robust" else 1.0,
         "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
     }

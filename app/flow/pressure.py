@@ -29,13 +29,16 @@ from .flow import Flow
 from .misfit import MOST_VECTORS, Misfit
 from .reference import reference_level
 
-LATTICE_POINTS = 14_000
+# The lattice has this many points to a unit of area, within these bounds. A volume has the upper one.
+UNIT_POINTS, LATTICE_POINTS = 850, (7600, 13_500)
 KNOTS = (33, 201)  # two for each frame, within these bounds unless a long record needs more
 WAVES = 150
 WAVE_PERIOD = 1.4  # times the area's extent: with room to turn round, waves need not be periodic within it
 # In cells, by dimension. The residual there is the least resolved, and must not leak into the whole field.
 WALL_LAYER = {2: 8.0, 3: 2.0}
-EDGE_LAYER = 3.0  # frames' travel. Within it, the paths that give the detail's rate of change leave the view
+DETAILED_WALL_LAYER = 2.0  # with the detail, only the first cells are unresolved
+FINE = 0.7  # of the correction's largest wavenumber, above which the pressure's detail takes over
+EDGE_LAYER = 1.5  # frames' travel. Within it, the paths that give the detail's rate of change leave the view
 RIDGE = 1e-5
 
 
@@ -54,13 +57,13 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
     The correction Σ c_k φ_k minimises ∫ w² |r + Σ c_k ∇φ_k / ρ|² dV for the momentum residual r. Where the
     frames are full enough, r includes the acceleration of the network's misfit to them.
     """
-    corrects, cell = flow.settings.training.pressure_correction, flow.region.cell(LATTICE_POINTS)
+    corrects, cell = flow.settings.training.pressure_correction, _cell(flow)
     axes = [(lines[:-1] + lines[1:]) / 2 for lines in flow.region.axes(cell)]
     places = lattice(axes)
     places = places[kept := flow.region.contains(places)]
     pooled_frames = len(flow.frame_times) * flow.observations.sampling.pooled
     most = max(KNOTS[1], np.ptp(flow.span) / flow.longest_interval, pooled_frames)
-    times = flow.even_times(int(np.clip(KPF * (len(flow.frame_times) - 1) + 1, KNOTS[0], most)))
+    times = flow.even_times(int(np.clip(2 * len(flow.frame_times) - 1, KNOTS[0], most)))
 
     misfit, details = _misfit_and_details(network, flow, times, axes) if corrects else (None, [])
     encoders = [_waves(flow, network.unit), *(e for e in network.encoders if isinstance(e, BodyFeatures))]
@@ -72,6 +75,7 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
     sample, equations = sampler(model, flow), flow.equations
     edge = EDGE_LAYER * max(flow.speed * flow.frame_interval, cell)
     in_view = (flow.region.clearance(places) / edge).clip(0, 1) if details else np.ones(len(places))
+    layer = DETAILED_WALL_LAYER if details else WALL_LAYER[len(axes)]
     whole_gram, unbalanced = np.zeros((basis.size,) * 2), []
 
     @cache
@@ -79,7 +83,7 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
         points = points_at(t, places)
         fields, heights = sample(points), (wall_distance(flow.walls, points) / cell).clip(0)
         # Cells fade out as a body covers them, which keeps the result smooth in time.
-        wet, clear = np.minimum(heights, 1), np.minimum(heights / WALL_LAYER[len(axes)], 1)
+        wet, clear = np.minimum(heights, 1), np.minimum(heights / layer, 1)
         residual = np.column_stack(equations.imbalance(Fields.of(fields)))
         weights = in_view * clear
         if not flow.space.clock:
@@ -110,7 +114,7 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
     rows *= equations.density
     if details:
         longest = norm(encoders[0].frequencies.T).max() / network.unit[1]
-        details[-1].interpolate(FS*_fine_pressure(np.array(unbalanced), axes, longest)); DBG.update(u=np.array(unbalanced),axes=axes,longest=longest,v=in_view)
+        details[-1].interpolate(_fine_pressure(np.array(unbalanced), axes, longest))
     rows[:, -1] = -mean_pressures - np.sum(mean_bases[:, :-1] * rows[:, :-1], axis=1)
     table.coefficients.assign(TimeTable.through(scaled_times, rows).coefficients)
     level = reference_level(flow, sample, times, taps)
@@ -118,11 +122,14 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
     table.coefficients.assign(TimeTable.through(scaled_times, rows).coefficients)
     return model, level.kind
 
-EP=0
-KPF=2
-FS=1
-DBG={}
-HP=0.7
+
+
+def _cell(flow: Flow) -> float:
+    fewest, most = LATTICE_POINTS
+    wanted = UNIT_POINTS * (flow.region.cell(1) / flow.length) ** 2
+    is_plain = len(flow.space.axes) == 2 and not flow.has_own_scales
+    return flow.region.cell(np.clip(wanted, fewest, most) if is_plain else most)
+
 
 def _misfit_and_details(
     network: FieldModel, flow: Flow, times: Array, axes: list[Array]
@@ -158,7 +165,7 @@ def _finest_axes(flow: Flow) -> list[Array]:
 def _fine_pressure(residuals: Array, axes: list[Array], longest: float) -> Array:
     """Solves  ∇²p = -∇·r  for the waves that are too short for the correction."""
     images, steps = residuals.reshape(-1, len(axes[1]), len(axes[0]), 2), np.array([a[1] - a[0] for a in axes])
-    is_short = np.hypot(*helmholtz.wavenumbers(images, steps)) > HP * longest
+    is_short = np.hypot(*helmholtz.wavenumbers(images, steps)) > FINE * longest
     return helmholtz.from_cosine_waves(-helmholtz.potential_waves(images, steps) * is_short)[..., None]
 
 

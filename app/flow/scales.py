@@ -17,7 +17,8 @@ RASTER, TRIANGULATED = {2: 200, 3: 40}, {2: 30_000, 3: 10_000}  # by the number 
 DIRECTIONS, PROBES = 12, 4000
 CORRELATIONS_PER_RECORD = {2: 7.0, 3: 3.0}  # in a unit length, by the number of dimensions
 FEWEST_SPACINGS = {2: 20, 3: 5}  # in a unit length: shorter waves than the vectors show would only fit noise
-ACTIVE_ENERGY, CLEAR_OF_NOISE = 0.8, 4.0
+ACTIVE_ENERGY = 0.8  # the active part is twice as wide as this share of the fluctuations' energy
+CLEAR_OF_NOISE, FEWEST_ACTIVE = 4.0, 400  # deviations, and vectors
 POLES, STEADY_FIT = (5, 8), 0.05
 CLEAR_OF_BODY = 0.15  # body lengths
 POTENTIAL_FIT = 0.02  # the median misfit, over the stream's speed, below which a flow counts as potential
@@ -70,24 +71,22 @@ def mean_length(vectors: Array) -> float:
     return float(np.prod(norm(vectors)) ** (1 / len(vectors)))
 
 
-def record_length(data: Observations, walls: Sequence[Wall], noise: float) -> float:
-    """The length that suits the model of a record in time: several of its correlation lengths.
-
-    They are measured where the flow varies, since a small body and its wake would be lost in a wide view.
-    Vectors that show no whole field at any one time set no limit.
-    """
-    if data.sampling.pooled:
-        return np.inf
-    frame, axes = data.frame(len(data.times) // 2), len(data.space.axes)
+def active_part(data: Observations, noise: float) -> Observations:
+    """The vectors of the middle frame round where the flow varies. A small body is lost in a wide view."""
+    frame = data.frame(len(data.times) // 2)
     energy = norm(frame.velocity - np.median(frame.velocity, axis=0)) ** 2
-    energy = (energy - (CLEAR_OF_NOISE * noise) ** 2).clip(0)
-    if not energy.any():
-        return np.inf
+    energy = (energy - (CLEAR_OF_NOISE * noise) ** 2).clip(0) + 1e-300
     shares = [(1 - ACTIVE_ENERGY) / 2, (1 + ACTIVE_ENERGY) / 2]
     low, high = np.quantile(frame.places, shares, axis=0, weights=energy, method="inverted_cdf")
-    least = FEWEST_SPACINGS[axes] * data.spacing
-    active = frame.select((np.abs(frame.places - (low + high) / 2) <= (high - low).clip(least)).all(axis=1))
-    return max(CORRELATIONS_PER_RECORD[axes] * mean_length(correlation_lengths(active, walls, noise)), least)
+    reach = (high - low).clip(FEWEST_SPACINGS[len(low)] * data.spacing)
+    inside = (np.abs(frame.places - (low + high) / 2) <= reach).all(axis=1)
+    return frame.select(inside) if inside.sum() > FEWEST_ACTIVE else frame
+
+
+def record_length(frame: Observations, walls: Sequence[Wall], noise: float) -> float:
+    """The length that suits the model of a record in time is several correlation lengths of one frame."""
+    axes, length = len(frame.space.axes), mean_length(correlation_lengths(frame, walls, noise))
+    return max(CORRELATIONS_PER_RECORD[axes] * length, FEWEST_SPACINGS[axes] * frame.spacing)
 
 
 class Stream(NamedTuple):

@@ -16,6 +16,7 @@ from ..physics.fields import Residual
 from ..training.task import Blueprint, Results, Store, Task
 from .cases import CASES, RECIPES
 from .flow import Flow
+from .holding_out import held_out_errors
 from .preparation import prepare, usual_budget, window_of, window_spans
 from .settings import FlowSettings
 from .verdict import judge_flow
@@ -85,10 +86,16 @@ class FlowTask(Task):
 
         model, plan = training.model, training.blueprint
         drawn = {name: self._near_middle(model.terms[name].points.in_use()) for name in model.zonal}
-        results = Results(arrays={"drawn": drawn})
-        if plan.kept:
+        settings = self.settings.changed(training={"steps": training.steps})
+        results = Results(arrays={"drawn": drawn}, settings=settings)
+        if "held_out" in plan.kept:
             results.arrays["held-out"] = held_out(self.flow, plan.kept)
-        corrected, reference = correct_pressure(plan.predictor, self.flow, self._stored("taps"))
+        flow = self.flow
+        if self.settings.training.vorticity_cutoff is not None:  # the vectors that it dropped stay unused
+            points = model.terms["bulk"].points
+            kept = Observations(points.in_use(), points.in_use(points.known)[:, :2], space=self.space)
+            flow = Flow(self.settings, kept)
+        corrected, reference = correct_pressure(plan.predictor, flow, self._stored("taps"))
         results.metrics["pressure_reference"] = DESCRIPTIONS[reference]
         return corrected, results
 
@@ -102,7 +109,6 @@ class FlowTask(Task):
         return points[np.random.default_rng(0).permutation(nearest)[: DRAWN_POINTS[1]]]
 
     def results(self, model: "Predictor", members: Sequence["Predictor"]) -> Results:
-        from .evidence import held_out_errors
         from .pressure import sampler
         from .results import flow_results
 
@@ -133,7 +139,8 @@ class FlowTask(Task):
 
     def _usual(self) -> dict[str, Any]:
         training = self.settings.training
-        steps, weight = usual_budget(self.flow, training.windows or 1)
+        budget = usual_budget(self.flow)
+        steps, weight = budget.typical, budget.physics_weight
         if paper_rules := training.loss == "squared":
             steps, weight = RECIPES[training.recipe]["steps"], CASES[3]["physics_weight"]
         ratio = (training.physics_weight or 0) / weight

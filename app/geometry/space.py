@@ -71,6 +71,10 @@ def in_box(rows: Array, low: Array, high: Array) -> Array:
     return inside
 
 
+def rms_length(vectors: Array) -> float:
+    return float(np.sqrt(np.mean(norm(vectors) ** 2)))
+
+
 def lattice(axes: list[Array]) -> Array:
     """The nodes (n, axes) of a grid, with the first axis varying fastest."""
     return np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], axis=-1).reshape(-1, len(axes))

@@ -6,20 +6,27 @@ from typing import Any
 from ..physics.fields import Tensor
 from ..runtime import keras, tf
 
+FALL = 0.8
+LONGEST_RISE = 80  # steps
+
 
 @keras.saving.register_keras_serializable(package="wakelens")
 class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
-    """Rises over the first `rise` of the `steps`, holds `peak`, and falls to zero over the last `fall`."""
+    """Rises over the first `rise` of the `steps`, holds `peak`, and falls to zero over the last `fall`.
 
-    def __init__(self, peak: float, steps: int, rise: float = 0.02, fall: float = 0.8) -> None:
+    `steps` may be a variable, which can be lowered until the fall would have begun.
+    """
+
+    def __init__(self, peak: float, steps: Any, rise: float = 0.02, fall: float = FALL) -> None:
         self.peak, self.steps, self.rise, self.fall = peak, steps, rise, fall
 
     def __call__(self, step: Tensor) -> Tensor:
-        done = (tf.cast(step, "float32") + 0.5) / self.steps
-        return self.peak * tf.clip_by_value(tf.minimum(done / self.rise, (1 - done) / self.fall), 0.0, 1.0)
+        done, steps = tf.cast(step, "float32") + 0.5, tf.cast(self.steps, "float32")
+        rising, falling = done / tf.minimum(self.rise * steps, LONGEST_RISE), (1 - done / steps) / self.fall
+        return self.peak * tf.clip_by_value(tf.minimum(rising, falling), 0.0, 1.0)
 
     def get_config(self) -> dict[str, Any]:
-        return {"peak": self.peak, "steps": self.steps, "rise": self.rise, "fall": self.fall}
+        return {"peak": self.peak, "steps": int(self.steps), "rise": self.rise, "fall": self.fall}
 
 
 def staircase(rates: Sequence[float], steps: int) -> Any:

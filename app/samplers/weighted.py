@@ -1,5 +1,6 @@
 """The samplers that weight given points: by importance, by vorticity, or by zone."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ LARGEST_BOOST = 4.0
 
 
 class Importance(Sampler):
-    """Fills the term's set with `points` repeated by `weights`; `withheld` ones from step `release`."""
+    """Fills the term's set with `points` repeated by `weights`; `withheld` ones from step `release()`."""
 
     def __init__(
         self,
@@ -22,22 +23,21 @@ class Importance(Sampler):
         known: Array,
         weights: Array,
         withheld: Array,
-        release: int,
+        release: Callable[[], int],
         seed: int = 0,
     ) -> None:
-        super().__init__(term, release or None, seed)
+        super().__init__(term, None, seed)
         self.source, self.known, self.weights = points, known, weights
         self.withheld, self.release = withheld, release
 
-    def on_train_begin(self, logs: Any = None) -> None:
-        self.resample(np.random.default_rng(self.seed))
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        if 0 < self.model.steps_done == self.release():
+            self.on_train_begin()
 
     def resample(self, rng: np.random.Generator) -> None:
-        hidden = self.model.steps_done < self.release
-        weights = np.where(self.withheld & hidden, 0, self.weights)
-        # Not `rng`, which depends on the step: a resumed run must rebuild the same set.
-        rows = systematic_rows(weights, self.points.capacity, np.random.default_rng(self.seed))
-        self.points.write(self.source[rows], self.known[rows])
+        weights = np.where(self.withheld & (self.model.steps_done < self.release()), 0, self.weights)
+        rows = systematic_rows(weights, self.points.capacity, rng)
+        self.points.write(self.source.take(rows, axis=0), self.known.take(rows, axis=0))
 
 
 class VorticityCutoff(Sampler):

@@ -32,7 +32,11 @@ class Training:
     model: PINN
     blueprint: Blueprint
     callbacks: Sequence[Any]
-    steps: int
+    most_steps: int
+
+    @property
+    def steps(self) -> int:
+        return int(self.blueprint.kept.get("steps", self.most_steps))
 
     def prepare_points(self) -> None:
         """Gives a restored model the points that its samplers set up before training."""
@@ -45,12 +49,13 @@ class Training:
 def assemble(task: Task) -> Training:
     """The task's model, samplers and optimiser as they are before the first step."""
     plan, settings = task.blueprint(), task.settings.training
+    steps = settings.steps or plan.most_steps
     terms: list[LossTerm] = []
     callbacks = list(plan.callbacks)
     for term in plan.terms:
         adaptive = term.role == "equation" and settings.sampler.adaptive
         balanced = term.zonal and plan.zonal_balance
-        spare = settings.sampler.spare_rows(settings.steps) if adaptive else 0
+        spare = settings.sampler.spare_rows(steps) if adaptive else 0
         kind, dtype = BalancedPointSet if balanced else PointSet, plan.predictor.dtype
         points = kind(term.points, task.zones, term.known, term.batch, spare, adaptive, dtype=dtype)
         terms.append(_loss_term(term, points, plan, terms))
@@ -63,7 +68,7 @@ def assemble(task: Task) -> Training:
     blocks = block_count(batches, max(term.batch or 1 for term in plan.terms if term.role == "equation"))
     rule = LeastSquaresPINN if plan.least_squares else PINN
     model = rule(plan.predictor, terms, settings.seed, settings.zonal_interval, blocks)
-    return Training(model, plan, callbacks, settings.steps)
+    return Training(model, plan, callbacks, steps)
 
 
 def _loss_term(term: Term, points: PointSet, plan: Blueprint, earlier: Sequence[Any]) -> LossTerm:

@@ -54,6 +54,7 @@ class Blueprint:
     robust: bool = False  # whether each term is measured against its own size
     zonal_balance: bool = False
     kept: dict[str, Array] = field(default_factory=dict)  # what callbacks set aside; checkpoints hold it
+    most_steps: int = 0  # unless the settings state the steps; a callback may keep fewer `steps`
 
 
 class SurfaceMesh(NamedTuple):

@@ -99,7 +99,7 @@ class _Supervisor(Monitor):
     """Beyond logging, it shows progress, saves sound states, and ends `fit` on a signal or a blow-up."""
 
     def __init__(self, training: Training, checkpoints: Checkpoints, events: EventLog) -> None:
-        steps, stride = training.steps, training.blueprint.stride
+        steps, stride = training.most_steps, training.blueprint.stride
         super().__init__(events, stride * max(1, steps // (stride * LOGGED_STEPS)), steps)
         self.training, self.checkpoints = training, checkpoints
         self.retries, self.seconds, self.signal = 0, 0.0, 0
@@ -129,17 +129,19 @@ class _Supervisor(Monitor):
         if self.model.steps_done >= training.steps:
             training.prepare_points()
             return
-        with progress("Training", training.steps) as self.report:
+        with progress("Training", training.most_steps) as self.report:
             self.model.train_to(training.steps, optimizer, [*training.callbacks, self], stride)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        step = self.model.steps_done
+        step, self.last_step = self.model.steps_done, self.training.steps
+        self.model.stop_training = step >= self.last_step
         for term in self.training.blueprint.terms:
             # One point at a sharp edge can make an equation's residual huge in a sound model.
             if not float(logs[term.name]) < (math.inf if term.role == "equation" else BLOW_UP):
                 raise _Diverged(f"the {term.name} loss reached {float(logs[term.name]):.3g} at step {step}")
         super().on_train_batch_end(batch, logs)
-        self.report(step, "  ".join(f"{name} {float(logs[name]):.1e}" for name in self.model.zonal))
+        losses = "  ".join(f"{name} {float(logs[name]):.1e}" for name in self.model.zonal)
+        self.report(step + self.training.most_steps - self.last_step, losses)
         due = time.monotonic() - self.saved_at > CHECKPOINT_SECONDS
         if due or self.signal or step == self.last_step:
             self.save(self.model.optimizer)

@@ -4,8 +4,7 @@ import pytest
 from app.data import Observations
 from app.diagnostics.accuracy import snapshot_errors
 from app.diagnostics.statistics import summarise, zonal_statistics
-from app.flow.evidence import held_out_errors
-from app.flow.points import FRAME, PATCH
+from app.flow.holding_out import FRAME, PATCH, held_out_errors
 
 
 def test_equations_14_and_15_and_the_share_on_an_example_worked_by_hand():

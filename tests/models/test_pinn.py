@@ -115,7 +115,7 @@ def test_the_cutoff_keeps_every_strong_point_and_the_stated_fraction_of_the_rest
 
 def test_importance_draws_follow_the_weights_and_hide_the_withheld_until_their_release():
     model, source = small_pinn(), POINTS[:4]
-    sampler = Importance("bulk", source, source[:, :2], np.array([1, 3, 4, 2]), np.arange(4) == 3, release=10)
+    sampler = Importance("bulk", source, source[:, :2], np.array([1, 3, 4, 2]), np.arange(4) == 3, lambda: 10)
     for step, expected in ((0, [250, 750, 1000, 0]), (10, [200, 600, 800, 400])):
         model.step.assign(step)
         drawn = attached(sampler, model).in_use()
