@@ -17,7 +17,7 @@ from ..progress import log
 from .plan import Plan
 
 # Raise this whenever a change to the solver alters its results, so that cached ones are not reused.
-SOLVER_VERSION = 1
+SOLVER_VERSION = 2
 RESULTS = ("velocity.npz", "truth.npz", "forces.csv", "forces-from-rest.csv")
 MANIFEST = "simulation.json"
 

@@ -15,29 +15,73 @@ from .grid import Axis, Grid, along
 HALO = 2
 # Half the damping of third-order upwinding: it removes cell-to-cell wiggles and little else.
 UPWIND_DAMPING = 1 / 24
+DIRECT_COLUMNS = 16  # so few are solved by their inverse, which compiles faster than more levels would
 
 Velocity = Sequence[tf.Tensor]
 
 
 class PoissonSolver:
-    """Solves ∇²p = f by fast diagonalisation, with no flux through the boundary and a mean of zero."""
+    """Solves ∇²p = f, with no flux through the boundary and a mean of zero.
+
+    The modes of y leave one tridiagonal system in x for each, which cyclic reduction solves: it eliminates
+    every other column until a few are left, and then fills them in again.
+    """
 
     def __init__(self, grid: Grid) -> None:
-        (x_values, x_modes), (y_values, y_modes) = (_modes(axis) for axis in grid.axes)
-        x_widths, y_widths = (axis.widths for axis in grid.axes)
-        eigenvalues = y_values[:, None] + x_values
-        eigenvalues[0, 0] = np.inf
-        self._inverse = tf.constant(-1 / eigenvalues, tf.float32)
-        self._forward = [tf.constant(m, tf.float32) for m in (y_modes.T * y_widths, (x_modes.T * x_widths).T)]
-        self._backward = [tf.constant(m, tf.float32) for m in (y_modes, x_modes.T)]
+        x, y = grid.axes
+        values, modes = _modes(y)
+        self._to_modes, self._from_modes = _single(modes * y.widths[:, None]), _single(modes)
+        self._widths = _single(x.widths[:, None])
+        self._mean = _single(x.widths / x.widths.sum() * modes[0, 0])
+        # As in a network of conductances: each column has a link to the next, and a leak to zero pressure.
+        links = np.append(1 / x.gaps[1:-1], 0)[:, None] * np.ones(len(y))
+        leaks = x.widths[:, None] * np.append(0, values[1:])
+        leaks[0, 0] = links[0, 0]  # this only fixes the constant, which the uniform mode leaves free
+        self._levels = []
+        while len(leaks) > DIRECT_COLUMNS:
+            odd = [[0, len(leaks) % 2], [0, 0]]  # a column that touches nothing makes the count even
+            links, leaks = np.pad(links, odd), np.pad(leaks, odd, constant_values=1)
+            inverse = 1 / (links[::2] + links[1::2] + leaks[1::2])
+            behind, ahead = links[::2] * inverse, links[1::2] * inverse
+            self._levels.append([_single(weights) for weights in (behind, ahead, -inverse)])
+            leaks = leaks[::2] + behind * leaks[1::2] + np.roll(ahead * leaks[1::2], 1, axis=0)
+            links = behind * links[1::2]
+        own = np.eye(len(leaks))
+        across = np.diff(own, axis=0)
+        system = np.einsum("km,ki,kj->mij", links[:-1], across, across) + leaks.T[..., None] * own
+        self._inverse = [_single(column) for column in -np.linalg.inv(system).T]
 
     def __call__(self, source: tf.Tensor) -> tf.Tensor:
-        spectrum = self._forward[0] @ source @ self._forward[1]
-        return self._backward[0] @ (spectrum * self._inverse) @ self._backward[1]
+        spectrum = self._solve(self._widths * tf.matmul(source, self._to_modes, transpose_a=True), 0)
+        mean = tf.reduce_sum(self._mean * spectrum[:, 0])
+        return tf.matmul(self._from_modes, spectrum, transpose_b=True) - mean
+
+    def _solve(self, source: tf.Tensor, level: int) -> tf.Tensor:
+        """Arrays are indexed [x, mode]."""
+        if level == len(self._levels):
+            return sum(column * source[k] for k, column in enumerate(self._inverse))
+        (behind, ahead, inverse), (count, modes) = self._levels[level], source.shape
+        pairs = tf.reshape(tf.pad(source, [[0, count % 2], [0, 0]]), (-1, 2, modes))
+        even, odd = pairs[:, 0], pairs[:, 1]
+        even = self._solve(even + behind * odd + tf.pad((ahead * odd)[:-1], [[1, 0], [0, 0]]), level + 1)
+        odd = inverse * odd + behind * even + ahead * tf.pad(even[1:], [[0, 1], [0, 0]])
+        return tf.reshape(tf.concat([even, odd], axis=1), (-1, modes))[:count]
+
+
+def _single(values: Array) -> tf.Tensor:
+    return tf.constant(values, tf.float32)
+
+
+def stored(field: tf.Tensor) -> tf.Tensor:
+    """The same values, which XLA must compute once and keep, and not again inside whatever uses them."""
+    from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
+
+    return field if tf.executing_eagerly() else optimization_barrier(field)[0]
 
 
 def with_halo(field: tf.Tensor) -> tf.Tensor:
-    return tf.pad(field, [[HALO, HALO], [HALO, HALO]])
+    # Fused with the padding, arithmetic would not be vectorised.
+    return tf.pad(stored(field), [[HALO, HALO], [HALO, HALO]])
 
 
 def shifted(field: tf.Tensor, *moves: tuple[int, int]) -> tf.Tensor:
@@ -73,7 +117,7 @@ class Operators:
             per_size = self._per_gap if direction == component else self._per_width
             low, high = (self._flux(velocity, component, direction, side) for side in (0, 1))
             net.append((low - high) * per_size[direction])
-        return (net[0] + net[1]) * self._free[component]
+        return stored((net[0] + net[1]) * self._free[component])
 
     def _flux(self, velocity: Velocity, component: int, direction: int, side: int) -> tf.Tensor:
         """The flux of one component's momentum through the low (0) or high (1) side of its cell."""

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from ..arrays import Array
 from ..errors import InputError
 from ..files import replacing, write_arrays
 from ..geometry import Body, inside_any, swept_box, wall_distance
+from ..geometry.shapes import Outline
+from ..geometry.space import lattice
 from ..physics.exact import TaylorVortex
 from ..progress import progress
 from ..wording import format_time
@@ -32,10 +35,12 @@ class Recording:
         rows = (plan.frames - 1) * FORCE_ROWS_PER_FRAME + 1
         self.times = plan.start + plan.duration * np.arange(rows) / (rows - 1)
         self.x, self.y = np.linspace(*plan.window.x, plan.grid[0]), np.linspace(*plan.window.y, plan.grid[1])
+        self._nodes = lattice([self.x, self.y])
         self.frames: list[Array] = []
         self.truth: list[Array] = []
         self.pressure_forces: list[Array] = []
         self.history: list[Array] = []  # per step: its middle, then fx and fy of each body
+        self._outlines = [(body, body.outline(256, graded=True)) for body in plan.bodies]
         self._random = np.random.default_rng(0)
 
     def run(self) -> "Recording":
@@ -81,14 +86,18 @@ class Recording:
         _write_csv(folder / "forces-from-rest.csv", "t,cd,cl", from_rest)
 
     def _record(self, row: int, flow: "Snapshot") -> None:
-        self.pressure_forces.append(np.sum([flow.pressure_force(body) for body in self.plan.bodies], axis=0))
+        self.pressure_forces.append(np.sum([flow.pressure_force(*wall) for wall in self._outlines], axis=0))
         if row % FORCE_ROWS_PER_FRAME == 0:
-            nodes = np.stack(np.meshgrid(self.x, self.y), axis=-1)
-            self.frames.append(flow.velocity(nodes.reshape(-1, 2)).reshape(nodes.shape).astype(np.float32))
+            self.frames.append(flow.velocity(self._nodes).reshape(len(self.y), -1, 2).astype(np.float32))
         if row % (FORCE_ROWS_PER_FRAME // 2) == 0:
-            xy = self._fluid_points(flow.t)
+            # The report draws the middle time, so there the truth covers the whole grid.
+            is_whole = row == len(self.times) // 2 and len(self._nodes) > self.plan.truth_points
+            xy = self._outside(flow.t, self._nodes) if is_whole else self._fluid_points(flow.t)
             columns = [np.full(len(xy), flow.t), xy, flow.velocity(xy), self.plan.density * flow.pressure(xy)]
             self.truth.append(np.column_stack(columns))
+
+    def _outside(self, t: float, xy: Array) -> Array:
+        return xy[~np.any([body.contains(t, xy) for body in self.plan.bodies], axis=0)]
 
     def _fluid_points(self, t: float) -> Array:
         """The points are uniformly random in the window, outside the bodies."""
@@ -96,9 +105,7 @@ class Recording:
         low, high = np.transpose([self.plan.window.x, self.plan.window.y])
         points = np.empty((0, 2))
         for _ in range(1000):
-            drawn = self._random.uniform(low, high, (count, 2))
-            outside = ~np.any([body.contains(t, drawn) for body in self.plan.bodies], axis=0)
-            points = np.vstack([points, drawn[outside]])
+            points = np.vstack([points, self._outside(t, self._random.uniform(low, high, (count, 2)))])
             if len(points) >= count:
                 return points[:count]
         raise InputError(f"simulation.window lies inside a body at t = {format_time(t)}")
@@ -158,8 +165,7 @@ class Snapshot:
         pressure[inside_any(self._bodies, self._now(xy))] = np.nan
         return pressure
 
-    def pressure_force(self, body: Body) -> Array:
-        outline = body.outline(256, graded=True)
+    def pressure_force(self, body: Body, outline: Outline) -> Array:
         depths = self._grid.spacing * np.array(PRESSURE_PROBES)
         probes = body.to_world(self.t, outline.points[:, None] + depths[:, None] * outline.normals[:, None])
         on_wall = self._raw(None, probes) @ _lagrange(depths, np.array(0.0))
@@ -168,7 +174,10 @@ class Snapshot:
 
     def _probes(self, body: Body, xy: Array, depths: Array) -> tuple[Array, Array, Array]:
         """Which points lie in the body's blurred layer, how far out, and (n, depths, 2) probes for each."""
-        distance = body.signed_distance(self.t, xy)
+        # Distances are slow to find, and only those of points close to the body matter.
+        hull, distance = body.extremes(np.array([self.t]))[0], np.full(len(xy), np.inf)
+        close = ((xy > hull.min(axis=0) - depths[-1]) & (xy < hull.max(axis=0) + depths[-1])).all(axis=1)
+        distance[close] = body.signed_distance(self.t, xy[close])
         near = np.flatnonzero(np.abs(distance) < depths[0])
         nudges = 0.1 * self._grid.spacing * np.eye(2)
         ahead, behind = (body.signed_distance(self.t, xy[near, None] + side * nudges) for side in (1, -1))
@@ -189,16 +198,16 @@ class Snapshot:
         if component not in self._fields:
             times = [step.middle if component is None else step.t for step in self._steps]
             weights = _lagrange(np.array(times), np.array(self.t)).astype(np.float32)
-            self._fields[component] = np.tensordot(weights, [s.field(component) for s in self._steps], 1)
+            parts = (weight * s.field(component) for weight, s in zip(weights, self._steps, strict=True))
+            self._fields[component] = reduce(np.add, parts)
         return _bicubic(self._grid.nodes(component), self._fields[component], xy)
 
 
 def _lagrange(nodes: Array, at: Array) -> Array:
     """The weights (..., k) that evaluate the polynomial through (..., k) `nodes`."""
-    others = ~np.eye(nodes.shape[-1], dtype=bool)
-    reach = np.where(others, (at[..., None] - nodes)[..., None, :], 1.0)
-    spread = np.where(others, nodes[..., :, None] - nodes[..., None, :], 1.0)
-    return (reach / spread).prod(axis=-1)
+    x = list(np.moveaxis(nodes, -1, 0))
+    weights = [math.prod((at - other) / (own - other) for other in x if other is not own) for own in x]
+    return np.stack(weights, axis=-1)
 
 
 def _bicubic(nodes: tuple[Array, Array], field: Array, xy: Array) -> Array:
@@ -207,5 +216,5 @@ def _bicubic(nodes: tuple[Array, Array], field: Array, xy: Array) -> Array:
     for coordinates, at in zip(nodes, np.moveaxis(xy, -1, 0), strict=True):
         cells.append(np.searchsorted(coordinates, at).clip(2, len(coordinates) - 2)[..., None] + range(-2, 2))
         weights.append(_lagrange(coordinates[cells[-1]], at))
-    block = field[cells[1][..., :, None], cells[0][..., None, :]]
+    block = field.take(cells[1][..., :, None] * field.shape[1] + cells[0][..., None, :])
     return np.einsum("...yx,...y,...x->...", block, weights[1], weights[0])

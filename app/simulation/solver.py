@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..geometry.zones import Range
 from ..runtime import computing, tf
 from ..wording import format_time
 from .grid import Grid
-from .operators import HALO, Operators, PoissonSolver, shifted, with_halo
+from .operators import Operators, PoissonSolver, shifted, stored, with_halo
 
 # Inside the stability region of third-order Adams-Bashforth, along its real and imaginary axes.
 DAMPING_LIMIT, OSCILLATION_LIMIT = 0.52, 0.65
@@ -27,6 +27,8 @@ RUNAWAY = 100.0
 RETRACTION = 0.27
 FORCING_PASSES = 6
 KERNEL_REACH = 3
+# Steps are planned and run this many at a time, since a call into TensorFlow costs more than a step.
+BATCH = 16
 
 
 class State(NamedTuple):
@@ -40,13 +42,12 @@ class Step(NamedTuple):
 
     t: float
     middle: float
-    state: State
+    fields: tuple[Array, ...]
     forces: Array  # (bodies, 2), of the fluid on each
 
     def field(self, component: int | None) -> Array:
         """A component of the velocity less the stream, or with None, the pressure."""
-        tensor = self.state.pressure if component is None else self.state.velocity[component]
-        return np.asarray(tensor)[HALO:-HALO, HALO:-HALO]
+        return self.fields[2 if component is None else component]
 
 
 class Solver:
@@ -58,7 +59,7 @@ class Solver:
         self._poisson = PoissonSolver(grid)
         self._bodies = [ImmersedBody(body, grid, np.array(stream), t_range) for body in bodies]
         self._diffusion_rate = 8 * viscosity / grid.spacing**2
-        self._compiled = tf.function(self._advance, jit_compile=True, autograph=False)
+        self._compiled = tf.function(self._march, jit_compile=True, autograph=False)
         # About the smallest fraction of an error in the pressure on a body that one step removes.
         self._coupling = 0.6 * grid.spacing / max((body.length for body in bodies), default=grid.spacing)
         # The pressure's lag of one step errs by (2π frequency dt)² / coupling, here held to 1%.
@@ -67,33 +68,71 @@ class Solver:
 
     def steps(self, initial: Sequence[Array] | None = None) -> Iterator[Step]:
         """Marches from the stream, plus an `initial` (u, v) on the grid's nodes, to just past the end."""
-        t, end = self.t_range
+        start, end = self.t_range
         zero = tf.zeros(self.grid.shape)
         velocity = [with_halo(tf.cast(field, tf.float32)) for field in initial or (zero, zero)]
         state = State(velocity, with_halo(zero), [[zero, zero], [zero, zero]])
         # An impulsive start: no time passes, and the flow becomes the potential flow round the bodies.
         for _ in range(STARTING_IMPULSES):
-            started, summary = self._settled(state, np.array([1, 0, 0, 0], np.float32), t)
+            started, rate, _ = self._run(state, [np.array([1, 0, 0, 0])], np.array([start]), settle=True)
             state = state._replace(velocity=started.velocity)
-        first_step = self._stable_step(summary[0])
-        dt, middle, momentum = first_step * FIRST_STEP, t, self._inner_momentum(t)
-        times: list[float] = []
-        while middle < end:
-            dt = min(dt * STEP_GROWTH, self._stable_step(summary[0]))
-            advance = self._settled if len(times) < SETTLED_STEPS else self._step
-            times = [t, *times[:2]]
-            t, middle = t + dt, t + dt / 2
-            state, summary = advance(state, _adams_bashforth(times, dt), t)
-            if not np.isfinite(summary).all() or self._stable_step(summary[0]) < first_step / RUNAWAY:
+        first_step = self._stable_step(rate)
+        dt, times, rise = first_step * FIRST_STEP, [start], 0.0
+        while np.mean(times[-2:]) < end:
+            settle, weights, before = len(times) <= SETTLED_STEPS, list[Array](), rate
+            while len(weights) < (1 if settle else BATCH) and np.mean(times[-2:]) < end:
+                # A flow that was speeding up is taken to go on doing so.
+                dt = min(dt * STEP_GROWTH, self._stable_step(rate + len(weights) * rise))
+                weights.append(_adams_bashforth(times[:-4:-1], dt))
+                times.append(times[-1] + dt)
+            edges = np.array(times[-len(weights) - 1 :])
+            state, rate, (impulses, *fields) = self._run(state, weights, edges[1:], settle)
+            rise = max(rate - before, 0) / len(weights)
+            if not np.isfinite(rate + impulses.sum()) or self._stable_step(rate) < first_step / RUNAWAY:
                 remedy = "check that the bodies move smoothly, or raise simulation.resolution"
-                raise WakelensError(f"the simulation diverged at t = {format_time(t)}; {remedy}")
-            # The forcing also accelerates the fluid that fills each body, which is no load on it.
-            before, momentum = momentum, self._inner_momentum(t)
-            impulses = summary[1:].reshape(-1, 2) * self.grid.spacing**2
-            yield Step(t, middle, state, (momentum - before - impulses) / dt)
+                raise WakelensError(f"the simulation diverged at t = {format_time(times[-1])}; {remedy}")
+            middles, forces = (edges[:-1] + edges[1:]) / 2, self._forces(edges, impulses)
+            yield from map(Step, edges[1:], middles, zip(*fields, strict=True), forces)
+
+    @computing()
+    def _run(
+        self, state: State, weights: list[Array], times: Array, settle: bool
+    ) -> tuple[State, float, list[Array]]:
+        """Takes the steps that end at `times`. Gives the crossing rate, and each step's impulses, u, v and p.
+
+        A step with no earlier pressure to go by must `settle`: it is repeated until it has found its own.
+        """
+        counts = np.array([len(times), math.ceil(10 / math.sqrt(self._coupling)) if settle else 1], np.int32)
+        # Arrays of one shape need one compilation.
+        walls = [body.wall_at(np.resize(times, BATCH)) for body in self._bodies]
+        state, rate, kept = self._compiled(
+            state, counts, np.resize(weights, (BATCH, 4)).astype(np.float32), walls
+        )
+        return state, float(rate), [np.asarray(rows)[: len(times)] for rows in kept]
+
+    def _march(self, state: State, counts: tf.Tensor, weights: tf.Tensor, walls: list[tf.Tensor]) -> Any:
+        """`counts` are those of the steps, and of the attempts at them."""
+        momentum = (1 - math.sqrt(self._coupling)) / (1 + math.sqrt(self._coupling))
+
+        def step(index: tf.Tensor, state: State, kept: list[tf.TensorArray]) -> Any:
+            state, impulses = self._advance(state, weights[index], [wall[index] for wall in walls])
+            rows = impulses, *map(shifted, (*state.velocity, state.pressure))
+            return index + 1, state, [array.write(index, row) for array, row in zip(kept, rows, strict=True)]
+
+        def attempt(number: tf.Tensor, start: State, last: State, kept: list[tf.TensorArray]) -> Any:
+            _, end, kept = tf.while_loop(lambda index, *_: index < counts[0], step, (0, start, kept))
+            guess = end.pressure + momentum * (end.pressure - last.pressure)
+            return number + 1, start._replace(pressure=guess), end, kept
+
+        shapes = [(2, len(walls)), *3 * [self.grid.shape]]
+        kept = [tf.TensorArray(tf.float32, BATCH, element_shape=shape) for shape in shapes]
+        *_, state, kept = tf.while_loop(
+            lambda number, *_: number < counts[1], attempt, (0, state, state, kept)
+        )
+        return state, self._operators.crossing_rate(state.velocity), [array.stack() for array in kept]
 
     def _advance(self, state: State, weights: tf.Tensor, walls: list[tf.Tensor]) -> tuple[State, tf.Tensor]:
-        """Takes one step. The summary is the crossing rate, then each body's impulse on the fluid."""
+        """Takes one step. The impulses (2, bodies) are on the fluid."""
         operators, dt = self._operators, weights[0]
         tendency = [operators.tendency(state.velocity, c) for c in (0, 1)]
         forced, impulses = [], []
@@ -109,24 +148,9 @@ class Solver:
             forced.append(with_halo(field))
         pressure = with_halo(self._poisson(operators.divergence(forced) * (1 / dt)))
         velocity = [with_halo(shifted(forced[c]) - dt * operators.gradient(pressure, c)) for c in (0, 1)]
-        by_body = [impulse for i in range(len(walls)) for impulse in impulses[i :: len(walls)]]
-        summary = tf.stack([operators.crossing_rate(velocity), *by_body])
-        return State(velocity, pressure, [tendency, state.tendencies[0]]), summary
-
-    @computing()
-    def _step(self, state: State, weights: Array, t: float) -> tuple[State, Array]:
-        state, summary = self._compiled(state, weights, [body.wall_at(t) for body in self._bodies])
-        return state, summary.numpy().astype(float)
-
-    def _settled(self, state: State, weights: Array, t: float) -> tuple[State, Array]:
-        """A step with no earlier pressure to go by, repeated with momentum until it has found its own."""
-        rate = math.sqrt(self._coupling)
-        previous = state.pressure
-        for _ in range(math.ceil(10 / rate)):
-            result, summary = self._step(state, weights, t)
-            guess = result.pressure + (1 - rate) / (1 + rate) * (result.pressure - previous)
-            state, previous = state._replace(pressure=guess), result.pressure
-        return result, summary
+        return State(velocity, pressure, [tendency, state.tendencies[0]]), tf.reshape(
+            impulses, (2, len(walls))
+        )
 
     def _stable_step(self, crossing_rate: float) -> float:
         """The step follows from the scheme's eigenvalues for the shortest and the fastest-turning wave."""
@@ -134,17 +158,20 @@ class Solver:
         oscillation = (0.4 * self._diffusion_rate + 1.37 * crossing_rate) / OSCILLATION_LIMIT
         return min(1 / max(damping, oscillation), self._longest_step)
 
-    def _inner_momentum(self, t: float) -> Array:
-        bodies = [immersed.body for immersed in self._bodies]
-        momenta = [body.area * body.velocity(t, body.to_world(t, body.centroid)) for body in bodies]
-        return np.reshape(momenta, (-1, 2))
+    def _forces(self, t: Array, impulses: Array) -> Array:
+        """The forces (steps, bodies, 2) between the times `t`."""
+        gained = -impulses.astype(float).swapaxes(1, 2) * self.grid.spacing**2
+        # The forcing also accelerates the fluid that fills each body, which is no load on it.
+        for index, body in enumerate(immersed.body for immersed in self._bodies):
+            gained[:, index] += body.area * np.diff(body.velocity(t, body.to_world(t, body.centroid)), axis=0)
+        return gained / np.diff(t)[:, None, None]
 
 
 def _adams_bashforth(times: list[float], dt: float) -> Array:
     """Gives dt, then the weights of the tendencies at `times` (latest first) over the step."""
     nodes = (np.array(times) - times[0]) / dt
     weights = np.linalg.solve(np.vander(nodes, increasing=True).T, 1 / np.arange(1, len(times) + 1))
-    return (dt * np.array([1, *weights, 0, 0][:4])).astype(np.float32)
+    return dt * np.array([1, *weights, 0, 0][:4])
 
 
 class ImmersedBody:
@@ -160,41 +187,51 @@ class ImmersedBody:
         self._cells = [axis.edges.searchsorted(span) for axis, span in zip(grid.axes, box, strict=True)]
         self._origin = [axis.edges[first] for axis, (first, _) in zip(grid.axes, self._cells, strict=True)]
 
-    def wall_at(self, t: float) -> Array:
-        """The markers' x and y in cells from the block's corner, and u and v less the stream."""
-        position = self.body.to_world(t, self.markers)
-        velocity = self.body.velocity(t, position) - self.stream
-        return np.vstack([((position - self._origin) / self.spacing).T, velocity.T]).astype(np.float32)
+    def wall_at(self, t: Array) -> Array:
+        """(times, 4, markers): x and y in cells from the block's corner, and u and v less the stream."""
+        position = self.body.to_world(t[:, None], self.markers)
+        velocity = self.body.velocity(t[:, None], position) - self.stream
+        rows = np.concatenate([(position - self._origin) / self.spacing, velocity], axis=-1)
+        return rows.swapaxes(1, 2).astype(np.float32)
 
     def correction(self, predicted: tf.Tensor, component: int, wall: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """What to add to one velocity component, and its sum over the cells."""
         (left, right), (bottom, top) = np.array(self._cells).tolist()
-        # Separable kernels make interpolation and spreading matrix products, which XLA does well.
-        in_x = _kernel(wall[0], right - left, on_faces=component == 0)
-        in_y = _kernel(wall[1], top - bottom, on_faces=component == 1)
-        slip = wall[2 + component] - tf.reduce_sum((in_y @ predicted[bottom:top, left:right]) * in_x, axis=1)
-        overlap = tf.matmul(in_x, in_x, transpose_b=True) * tf.matmul(in_y, in_y, transpose_b=True)
-        # Dividing by the row sums keeps the passes stable where markers crowd, as at a sharp edge.
-        weight = 1 / tf.reduce_sum(overlap, axis=1)
+        (columns, in_x), (rows, in_y) = (_kernel(wall[d], on_faces=d == component) for d in (0, 1))
+        shape = (top - bottom, right - left)
+        nodes = stored(tf.reshape(rows[:, None] * shape[1] + columns, [-1]))
+        shares = stored(tf.reshape(in_y[:, None] * in_x, (-1, len(self.markers))))
+
+        def spread(values: tf.Tensor) -> tf.Tensor:
+            return tf.math.unsorted_segment_sum(tf.reshape(shares * values, [-1]), nodes, math.prod(shape))
+
+        def at_markers(block: tf.Tensor) -> tf.Tensor:
+            return sum(tf.unstack(shares * tf.reshape(stored(tf.gather(block, nodes)), shares.shape)))
+
+        slip = wall[2 + component] - at_markers(tf.reshape(predicted[bottom:top, left:right], [-1]))
+        # Dividing by the kernels' overlap keeps the passes stable where markers crowd, as at a sharp edge.
+        weight = 1 / at_markers(spread(1.0))
         impulse = weight * slip
         for _ in range(FORCING_PASSES - 1):
-            impulse += weight * (slip - tf.linalg.matvec(overlap, impulse))
-        block = tf.matmul(in_y * impulse[:, None], in_x, transpose_a=True)
+            impulse += weight * (slip - at_markers(spread(impulse)))
         margins = [[bottom, self._shape[0] - top], [left, self._shape[1] - right]]
-        return tf.pad(block, margins), tf.reduce_sum(impulse)
+        return tf.pad(tf.reshape(spread(impulse), shape), margins), tf.reduce_sum(impulse)
 
 
-def _kernel(position: tf.Tensor, cells: int, on_faces: bool) -> tf.Tensor:
-    """B-spline weights (markers, cells): cubic along a velocity component and quadratic across it.
+def _kernel(position: tf.Tensor, on_faces: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    """Nodes and B-spline weights (4 or 3, markers): cubic along a velocity component and quadratic across it.
 
     With this pair, a pressure jump across the wall spreads to an exact discrete gradient and drives
     no spurious flow.
     """
-    distance = tf.abs(position[:, None] - np.arange(cells, dtype=np.float32) - (0.0 if on_faces else 0.5))
+    nodes = tf.floor(position) + np.arange(-1, 3 if on_faces else 2, dtype=np.float32)[:, None]
+    distance = tf.abs(position - nodes - (0.0 if on_faces else 0.5))
     if on_faces:
         outer, inner = tf.nn.relu(2 - distance), tf.nn.relu(1 - distance)
-        return (outer * outer * outer - 4 * inner * inner * inner) / 6
-    return (tf.square(tf.nn.relu(1.5 - distance)) - 3 * tf.square(tf.nn.relu(0.5 - distance))) / 2
+        weights = (outer * outer * outer - 4 * inner * inner * inner) / 6
+    else:
+        weights = (tf.square(tf.nn.relu(1.5 - distance)) - 3 * tf.square(tf.nn.relu(0.5 - distance))) / 2
+    return tf.cast(nodes, tf.int32), weights
 
 
 def _markers(body: Body, spacing: float) -> Array:

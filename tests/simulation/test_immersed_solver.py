@@ -6,7 +6,9 @@ import pytest
 from app.errors import WakelensError
 from app.geometry import Body
 from app.physics.exact import TaylorVortex
+from app.runtime import tf
 from app.simulation.grid import Axis, Grid
+from app.simulation.operators import PoissonSolver
 from app.simulation.solver import Solver
 
 
@@ -27,6 +29,21 @@ def test_second_order_on_a_stretched_grid():
         errors.append([velocity.std(), pressure.std()])
     assert (np.log2(np.divide(*errors)) > 1.8).all()
     assert max(errors[1]) < 2e-3
+    assert 0.4 <= last.middle < 0.41  # the last batch of steps stops at the end
+
+
+@pytest.mark.parametrize("columns", [9, 64, 77])
+def test_the_pressure_solve_is_exact_for_any_number_of_columns(columns):
+    x, y = stretched(columns).axes[0], stretched(12).axes[1]
+    pressure = np.random.default_rng(0).normal(size=(12, columns))
+    pressure -= np.average(pressure, weights=np.outer(y.widths, x.widths))
+
+    def second_difference(field, axis):
+        return np.diff(np.diff(field) / axis.gaps[1:-1], prepend=0, append=0) / axis.widths
+
+    source = second_difference(pressure, x) + second_difference(pressure.T, y).T
+    solved = PoissonSolver(Grid((x, y)))(tf.constant(source, tf.float32))
+    np.testing.assert_allclose(solved, pressure, atol=1e-4)
 
 
 def test_a_flow_that_blows_up_stops_with_a_message():

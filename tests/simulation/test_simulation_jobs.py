@@ -73,7 +73,8 @@ def test_force_matches_stokes(wire):
 def test_truth_matches_stokes_right_up_to_the_wall(wire):
     truth = np.load(wire / "truth.npz")
     points = np.column_stack([truth[name] for name in "txy"])
-    assert np.unique(truth["t"], return_counts=True)[1].tolist() == [1000] * 9
+    whole = np.isfinite(np.load(wire / "velocity.npz")["u"][2]).sum()
+    assert np.unique(truth["t"], return_counts=True)[1].tolist() == [1000] * 4 + [whole] + [1000] * 4
     u, v, p = WIRE.fields(*points.T)
     distance = wall_distance(FlowSettings.load(wire / "flow.toml").body, points)
     for part in (distance > 0, distance < WIRE.diameter / 48):
