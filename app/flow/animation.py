@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
-from matplotlib.colors import Normalize, to_hex
+from matplotlib.colors import to_hex
 from matplotlib.image import imsave
 
 from ..report.page import data_uri
@@ -58,11 +58,11 @@ def animation(fields: xr.Dataset, walls: Sequence[Drawn]) -> dict[str, Any]:
 
 def _panel(title: str, frames: Any, colours: str, span: tuple[float, float] | None = None) -> dict[str, Any]:
     low, high = span or limits(frames)
-    images = []
+    images, shades = [], colormaps[colours].with_extremes(bad=MASKED)
     for frame in frames:
         file = io.BytesIO()
-        pixels = colormaps[colours].with_extremes(bad=MASKED)(Normalize(low, high)(frame), bytes=True)
+        pixels = shades((frame - low) / (high - low or 1), bytes=True)
         imsave(file, pixels, format="jpeg", pil_kwargs={"quality": 88, "subsampling": 0})
         images.append(data_uri(file.getvalue(), "jpeg"))
-    ramp = ",".join(to_hex(colormaps[colours](stop)) for stop in np.linspace(0, 1, 9))
+    ramp = ",".join(to_hex(shades(stop)) for stop in np.linspace(0, 1, 9))
     return {"title": title, "low": f"{low:.3g}", "high": f"{high:.3g}", "ramp": ramp, "images": images}

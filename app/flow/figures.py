@@ -10,6 +10,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ..arrays import Array
+from ..data.stencils import Grid
 from ..geometry import Wall, Zones
 from ..geometry.space import lattice, places_of, times_of
 from ..report.style import literal, new_figure, time_step
@@ -17,6 +18,7 @@ from ..wording import format_time
 from .sections import Drawn, cut
 
 DOTS_AREA = 45_000  # square points, shared by all the dots of a panel
+FULL_GRID = 0.9  # of its nodes; with fewer, the points may be a sample, which dots cover better
 RASTER = 200
 LEAST_SUPPORT = 0.15  # of the area; a few profiles support less
 UNITS = (
@@ -109,7 +111,9 @@ def supported(fields: xr.Dataset, name: str) -> Array:
 
 
 def _shade(axes: Any, x: Array, y: Array, values: Array, **colours: Any) -> Any:
-    """A dot for each point, sized to close the gaps between them but not the holes in the data."""
+    """The cells of a grid, or else dots, sized to close the gaps between them but not holes in the data."""
+    if (grid := Grid.of(np.column_stack([x, y]))) and len(x) > FULL_GRID * len(grid.x) * len(grid.y):
+        return axes.pcolormesh(grid.x, grid.y, grid.image(values[:, None])[0], **colours)
     return axes.scatter(x, y, min(DOTS_AREA / len(x), 20), values, marker="s", linewidths=0, **colours)
 
 

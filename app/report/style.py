@@ -1,13 +1,16 @@
 """The look of every figure, and how figures are stored."""
 
+import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import matplotlib.style
 import numpy as np
 from cycler import cycler
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import ScalarFormatter
 
 from ..arrays import Array
@@ -15,6 +18,7 @@ from ..files import replacing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DPI = 130
 CLOCK_SIZE = 1e5  # an axis that begins this far from zero may show clock times
 
 
@@ -24,13 +28,18 @@ def figure_style() -> Iterator[None]:
     own = {
         "font.size": 9,
         "axes.titlesize": 10,
+        "axes.titley": 1.0,  # or every drawing measures the ticks again, to see where a title fits
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.prop_cycle": cycler(color=PALETTE),
         "legend.frameon": False,
         "pdf.fonttype": 42,
     }
-    with matplotlib.style.context(["default", own]):
+    with matplotlib.style.context(["default", own]), ExitStack() as restore:
+        # Figures are very many small objects, and the collector's searches among them free nothing.
+        if gc.isenabled():
+            gc.disable()
+            restore.callback(gc.enable)
         yield
 
 
@@ -61,7 +70,27 @@ def save_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str] 
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if type(axis.get_major_formatter()) is ScalarFormatter and axis.get_view_interval()[0] > CLOCK_SIZE:
             axis.set_major_formatter(_FullOffset())
+        if not axis.get_label_text():
+            axis.set_label_coords(0.5, 0.5)  # or every drawing measures the ticks to place it
+    # The layout is done once. A figure with any engine, even "none", is drawn twice for each file.
+    FigureCanvasAgg(figure)
+    figure.set_dpi(DPI)
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
     for suffix in formats:
-        with replacing(folder / f"{name}.{suffix}") as partial:
-            figure.savefig(partial, dpi=130)
-        figure.set_layout_engine("none")  # the layout is most of the cost, and is done now
+        with replacing(folder / f"{name}.{suffix}") as partial, _plain_fonts():
+            figure.savefig(partial, dpi=DPI)
+
+
+@contextmanager
+def _plain_fonts() -> Iterator[None]:
+    """A PDF places each glyph itself, so it needs no rules of typesetting, which are slow to subset."""
+    from fontTools.subset import Options
+
+    dropped = getattr(Options, "_drop_tables_default", [])
+    count = len(dropped)
+    dropped += ["GSUB", "GPOS", "GDEF", "MATH", "kern"]
+    try:
+        yield
+    finally:
+        del dropped[count:]

@@ -1,8 +1,12 @@
 """What a run records and shows: its recipe, users' text, clock times and the attributes of `fields.nc`."""
 
+import gc
+
 import numpy as np
 import pytest
 import xarray as xr
+from fontTools.subset import Options
+from matplotlib.collections import QuadMesh
 
 from app.cli import terminal
 from app.data import Observations
@@ -10,6 +14,7 @@ from app.data.observations import Provenance
 from app.errors import InputError
 from app.flow.animation import animation
 from app.flow.cases import case_request, reconstruct_request
+from app.flow.figures import Scene, fields_figure
 from app.flow.flow import Flow
 from app.flow.results import field_series
 from app.flow.settings import FlowSettings
@@ -44,6 +49,25 @@ def test_a_title_is_text(title, tmp_path, capsys):
     assert "Oblique" not in (tmp_path / f"{name}.svg").read_text()  # the font of TeX's letters
     terminal.show(title)
     assert capsys.readouterr().out == f"{title}\n"
+
+
+def test_saving_a_figure_leaves_the_host_as_it_was(tmp_path):
+    dropped = Options().drop_tables
+    with figure_style():
+        save_figure(new_figure(2, 2).subplots().figure, tmp_path, "blank", ["pdf"])
+    assert gc.isenabled()
+    assert Options().drop_tables == dropped
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_truth_on_a_grid_is_drawn_as_a_field_and_scattered_truth_as_dots(jitter):
+    points = np.mgrid[0:0:1j, 0:1:8j, 0:1:8j].reshape(3, -1).T
+    points[:, 1:] += np.random.default_rng(0).normal(0, jitter, (64, 2))
+    ones, lines = (("t", "y", "x"), np.ones((1, 8, 8))), np.linspace(0, 1, 8)
+    fields = xr.Dataset({"u": ones, "supported": ones}, {"t": [0.0], "x": lines, "y": lines})
+    maps = {"snapshot_points": points, "reference_u": points[:, 1], "predicted_u": points[:, 2]}
+    figure = fields_figure(Scene(fields, [0, 1, 0, 1], [], False, "", 1.0), maps, "truth")
+    assert isinstance(figure.axes[0].collections[0], QuadMesh) == (not jitter)
 
 
 def test_an_axis_of_clock_times_has_a_plain_offset(tmp_path):
