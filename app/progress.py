@@ -34,7 +34,9 @@ def progress(title: str, total: int) -> Iterator[Report]:
         if not reports or done > reports[-1][1]:
             reports.append((time.monotonic(), done))
         if len(reports) > 1 and done < total:
-            pace = median((end - start) / (after - before) for (start, before), (end, after) in pairwise(reports))
+            pace = median(
+                (end - start) / (after - before) for (start, before), (end, after) in pairwise(reports)
+            )
             note = f"{timedelta(seconds=round(pace * (total - done)))} left  {note}"
         shown(done, note)
 

@@ -62,4 +62,10 @@ def computing() -> Iterator[None]:
         keras.config.set_floatx(floatx)
 
 
-__all__ = ["computing", "keras", "tf"]
+def usable_cores() -> int:
+    """The cores that this process may use, which a container or a batch system often limits."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, tf.config.threading.get_intra_op_parallelism_threads() or allowed)
+
+
+__all__ = ["computing", "keras", "tf", "usable_cores"]

@@ -64,7 +64,10 @@ def stokes() -> Iterator[Row]:
         folder = cached_simulation(plan_simulation([body], exact.viscosity, settings=settings))
         forces, truth = read_csv(folder / "forces.csv"), np.load(folder / "truth.npz")
         u, _, p = exact.fields(truth["t"], truth["x"], truth["y"])
-        pairs = (forces["fx"], exact.force(forces["t"])), (truth["u"], u), (truth["p"], p)
+        _, instant, counts = np.unique(truth["t"], return_inverse=True, return_counts=True)
+        even = counts[instant] ** -0.5  # the middle instant has more points than the others
+        pairs = [(forces["fx"], exact.force(forces["t"]))]
+        pairs += [(even * truth["u"], even * u), (even * truth["p"], even * p)]
         errors.append([relative_error(*pair) for pair in pairs])
     for name, (coarse, fine) in zip(("force", "velocity", "pressure"), np.transpose(errors), strict=True):
         check = f"Stokes' oscillating cylinder, {name}: error at resolution 24, 48"

@@ -30,7 +30,7 @@ def without_figures(monkeypatch):
 def coarse_results():
     """Runs in this process correct and check their small flows on fewer points."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("app.flow.pressure.LATTICE_POINTS", (5000, 5000))
+        patch.setattr("app.flow.flow.CELLS", (5000, 5000))
         patch.setattr("app.flow.evidence.CHECKED_POINTS", 30_000)
         patch.setattr("app.flow.points.COLLOCATION_POINTS", 150_000)
         patch.setattr("app.flow.results.SCATTERED_NODES", {2: (2000, 10_000), 3: (10_000, 20_000)})

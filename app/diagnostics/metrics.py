@@ -75,6 +75,8 @@ class Metrics(TypedDict, total=False):
     reference: dict[str, float]
     pressure_reference: str
     evidence: Evidence
+    estimated_error: dict[str, float]  # of the pressure and of each load, in per cent
+    networks_alone: Accuracy  # of a case, before the pressure correction
     forces: Forces
     taps: Figures
     ensemble: Figures

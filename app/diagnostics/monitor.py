@@ -7,7 +7,6 @@ from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Zones
 from ..models.pinn import PINN
-from ..models.predictor import compiled
 from ..models.zonal_split import columns_of
 from ..runtime import computing, keras, tf
 from ..schema import unknown_name
@@ -68,12 +67,11 @@ def survey(
     """Zonal metrics at the present weights, and one batch's kernel gradients keyed `term/layer/zone`."""
     watched = {name: watched_layers(model, name, layers) for name in model.zonal}
     zoning = zones or next(iter(model.terms.values())).points.zoning
-    split_all = compiled(lambda drawn: {name: model.split(name, drawn[name], len(zoning)) for name in drawn})
 
     def split_at(step: int) -> dict[str, Any]:
         drawn = model.draw(step)
-        labels = {name: tf.constant(zoning.label(drawn[name].points)) for name in watched}
-        return split_all({name: drawn[name]._replace(zones=labels[name]) for name in watched})
+        labels = {name: tf.constant(zoning.label(drawn[name].points), "int64") for name in watched}
+        return model.splits({name: drawn[name]._replace(zones=labels[name]) for name in watched}, len(zoning))
 
     splits = [split_at(model.steps_done + 1 + index) for index in range(batches)]
     metrics: Metrics = {"zonal": {}, "gradients": {}}

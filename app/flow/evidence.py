@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 from scipy.stats import binned_statistic_dd
 
 from ..arrays import Array
-from ..data import Observations
 from ..diagnostics.metrics import Evidence
 from ..geometry.space import norm, places_of, rms_length, times_of
 from ..physics.equations import Equations, curl
@@ -15,8 +13,8 @@ from ..physics.fields import Fields
 from ..physics.loads import Sample
 from .flow import Flow
 
-CHECKED_POINTS = 200_000
-POINTS_PER_PIXEL = 25
+CHECKED_POINTS = 60_000
+POINTS_PER_PIXEL = 12
 TRANSITION = 300.0  # a shear layer is rarely steady above this Reynolds number, on its thickness
 
 
@@ -29,9 +27,7 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
     )
     sizes = norm(misfit)
     # These points lie off the vectors and between the frames, where mere memorising would show.
-    points = flow.domain.draw(
-        CHECKED_POINTS if flow.space.clock else CHECKED_POINTS // 2, np.random.default_rng(0)
-    )
+    points = flow.domain.draw(CHECKED_POINTS, np.random.default_rng(0))
     fields = sample(points)
     residual, unsteadiness, viscous_share = _momentum_shares(fields, equations)
     early = points[:4096]

@@ -188,6 +188,15 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
     return figure
 
 
+def error_figure(scene: Scene, image: Array) -> Figure:
+    figure, grid = scene.panels(1, 1)
+    drawn = grid[0, 0].imshow(
+        image, "Oranges", vmin=0, vmax=np.nanpercentile(image, 99.5), origin="lower", extent=scene.extent
+    )
+    scene.finish(grid[0, 0], drawn, f"Estimated error of {scene.label('p')}")
+    return figure
+
+
 def residual_figure(scene: Scene, maps: Mapping[str, Array]) -> Figure:
     images = {
         "Momentum residual, % of mean acceleration": 100 * maps["residual"],

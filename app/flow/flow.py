@@ -10,7 +10,7 @@ from ..data import Observations
 from ..data.stencils import Grid
 from ..geometry import Space, Wall, inside_any
 from ..geometry.motions import common_period
-from ..geometry.region import Region
+from ..geometry.region import Cells, Region
 from ..geometry.space import norm, places_of
 from ..geometry.walls import rms_speed
 from ..physics.equations import Equations, curl
@@ -21,6 +21,7 @@ from .scales import active_part, correlation_lengths
 from .settings import FlowSettings
 
 INSTANTS_PER_PERIOD = 24
+UNIT_CELLS, CELLS = 850, (7600, 13_500)  # to a unit of area, and in all
 EXACT_ENOUGH = 0.01  # of the fluctuations: the model fits no vector more closely, however certain it is
 
 
@@ -87,7 +88,7 @@ class Flow:
 
     @cached_property
     def grid(self) -> Grid | None:
-        """The grid of all frames together, of which a body may hide part in each; None if they are scattered."""
+        """The grid of all frames, of which a body may hide part in each; None if they are scattered."""
         data = self.observations
         return data.sampling.grid_of(np.vstack([data.places[rows] for rows in data.sampling.some_groups(4)]))
 
@@ -171,6 +172,19 @@ class Flow:
     def length(self) -> float:
         """The length that a model takes as its unit."""
         return self.settings.training.unit_length or self.region.cell(1) / 3
+
+    @cached_property
+    def cells(self) -> Cells:
+        """The lattice on which the pressure is corrected and its error estimated."""
+        is_plain = len(self.space.axes) == 2 and not self.has_own_scales
+        wanted = UNIT_CELLS * (self.region.cell(1) / self.length) ** 2 if is_plain else np.inf
+        return self.region.cells(self.region.cell(np.clip(wanted, *CELLS)))
+
+    @property
+    def vectors_per_unit(self) -> float:
+        """How many vectors lie in a unit of the model's space and time."""
+        space = (self.region.cell(1) / self.length) ** len(self.space.axes)
+        return float(len(self.observations) / (space * max(np.ptp(self.span) * self.speed / self.length, 1)))
 
     @property
     def has_own_scales(self) -> bool:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import CubicSpline
 
 from ..arrays import Array
 from ..diagnostics.metrics import Forces
@@ -26,6 +25,7 @@ from .boundary_layer import BoundaryLayer
 from .flow import Flow
 from .propulsion import Propulsion
 from .surfaces import surface_table
+from .uncertainty import PressureError, load_error
 
 COEFFICIENTS = {"cd": "fx", "cl": "fy", "cz": "fz", "cm_x": "moment_x", "cm_y": "moment_y", "cm": "moment"}
 WIDEST_BLIND_ZONE = 0.1  # body lengths
@@ -45,13 +45,15 @@ class WallLoads(NamedTuple):
     layer: BoundaryLayer
     hidden: dict[str, Array]  # the size of the loads on panels with no vector near them
     friction: dict[str, Array]  # a laminar estimate of the friction that was left out
+    adjustment: dict[str, Array]  # what the momentum of the wall layer added to the model's own loads
+    exposure: dict[str, Array]  # the size of the loads from a unit pressure on one side
 
     @property
     def never_whole(self) -> bool:
         return bool(np.isnan(self.loads["fx"]).all())
 
 
-def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
+def force_results(flow: Flow, samples: Sequence[Sample], error: PressureError) -> Results:
     """The tables of forces and of surface stresses, at every frame and half-way between frames."""
     frames = flow.frame_times
     times = np.union1d(frames, (frames[1:] + frames[:-1]) / 2)
@@ -77,7 +79,10 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
                 columns |= {f"{name}_partial_body{number}": values for name, values in own.partial.items()}
     if len(samples) > 1:
         members = [
-            [_net(flow, _stresses(each, flow, own.stresses.wall, own.layer, times).loads()) for own in summed]
+            [
+                _net(flow, _stresses(each, flow, own.stresses.wall, own.layer, times)[1].loads())
+                for own in summed
+            ]
             for each in samples[1:]
         ]
         for name in _forces(flow):
@@ -88,7 +93,10 @@ def force_results(flow: Flow, samples: Sequence[Sample]) -> Results:
         for number, own in enumerate(walls, start=1)
     )
     forces = pd.DataFrame(columns)
-    summary, tables = _summary(forces, walls, counted, flow), {"forces": forces, "surface": surface}
+    summary = _summary(forces, walls, counted, flow, error.typical)
+    for name, component in summary["components"].items():
+        forces[f"{name}_error"] = component["error"] * error.profile(times) + 0 * forces[name]
+    tables = {"forces": forces, "surface": surface}
     numbered = enumerate(walls, start=1)
     moving = {
         number: own.stresses for number, own in numbered if own.stresses.wall.moves and not own.never_whole
@@ -121,13 +129,18 @@ def _layer_depth(flow: Flow, wall: Wall) -> float:
     return depth if wall.rigid else depth / 2
 
 
-def _stresses(sample: Sample, flow: Flow, wall: Wall, layer: BoundaryLayer, times: Array) -> Stresses:
+def _stresses(
+    sample: Sample, flow: Flow, wall: Wall, layer: BoundaryLayer, times: Array
+) -> tuple[Stresses, Stresses]:
+    """The model's own stresses at the wall, and those that balance the wall layer."""
+
     def clearance(points: Array) -> Array:
         return wall_distance(flow.walls, points) * flow.region.contains(places_of(points))
 
-    stresses = wall_stresses(sample, wall, flow.equations, times)
-    stresses = balanced(stresses, sample, flow.equations, _layer_depth(flow, wall), clearance)
-    return stresses if layer.resolved else stresses._replace(shear=stresses.shear * np.nan)
+    own = wall_stresses(sample, wall, flow.equations, times)
+    both = own, balanced(own, sample, flow.equations, _layer_depth(flow, wall), clearance)
+    own, settled = (each if layer.resolved else each._replace(shear=each.shear * np.nan) for each in both)
+    return own, settled
 
 
 def _control_volume(
@@ -148,7 +161,7 @@ def _control_volume(
 
 def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoads:
     layer, spacing = BoundaryLayer.of(flow, wall), flow.observations.spacing
-    stresses = _stresses(sample, flow, wall, layer, times)
+    unsettled, stresses = _stresses(sample, flow, wall, layer, times)
     places, normals, areas, _ = stresses.surface
     others = [other for other in flow.walls if other is not wall]
     to_edge = flow.view.clearance(places[:, ::4]).min(axis=1)
@@ -171,16 +184,20 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     missing = 0 * normals if layer.resolved else layer.laminar_shear(sample, flow.equations, stresses)
     friction = stresses._replace(pressure=0 * areas, shear=missing).loads()
     known = {name: np.where(whole, values, np.nan) for name, values in _net(flow, loads).items()}
-    return WallLoads(
-        known, _net(flow, in_view), stresses, seen, supported, layer, _net(flow, hidden), _net(flow, friction)
-    )
+    adjustment = {name: loads[name] - values for name, values in unsettled.loads().items()}
+    pressed = stresses._replace(pressure=np.ones_like(areas), shear=0 * normals).panel_loads()
+    exposure = {name: np.abs(pressed[name]).sum(axis=1) / 2 for name in names}
+    doubts = (_net(flow, own) for own in (hidden, friction, adjustment, exposure))
+    return WallLoads(known, _net(flow, in_view), stresses, seen, supported, layer, *doubts)
 
 
 def mean_of(flow: Flow, times: Array, values: Any) -> float:
     return cycle_mean(times, np.asarray(values), flow.period, flow.frame_interval)
 
 
-def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoads], flow: Flow) -> Forces:
+def _summary(
+    forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoads], flow: Flow, pressure_error: float
+) -> Forces:
     times, known = forces["t"].to_numpy(), forces["fx"].notna().to_numpy()
     mean, loads = partial(mean_of, flow, times), flow.settings.load_units
     summarised = (*_forces(flow), *_coefficients(flow, forces), "power")
@@ -188,17 +205,25 @@ def _summary(forces: pd.DataFrame, walls: list[WallLoads], counted: list[WallLoa
     def rms(values: Any) -> float:
         return float(np.sqrt((pd.Series(values)[known] ** 2).mean()))
 
+    def summed(part: str, name: str) -> float:
+        return rms(sum((getattr(own, part)[name] for own in counted), 0 * times))
+
     components = {}
     for name in loads:
         difference = forces[name] - forces[f"{name}_control_volume"]
-        components[name] = {
+        component = {
             "rms": rms(forces[name]),
             "mean": mean(forces[name]),
             "peak": signed_peak(forces[name].to_numpy()),
             "difference": rms(difference),
             "mean_difference": mean(difference),
-            "hidden": rms(sum((own.hidden[name] for own in counted), 0 * times)),
-            "friction": rms(sum((own.friction[name] for own in counted), 0 * times)),
+            "pressure": pressure_error * summed("exposure", name),
+            "shear": rms(forces[f"{name}_shear"].fillna(0)),
+            **{part: summed(part, name) for part in ("hidden", "friction", "adjustment")},
+        }
+        components[name] = component | {
+            "error": load_error(component),
+            "mean_error": load_error(component, "mean"),
         }
     checks: dict[str, Any] = {name: mean(forces[f"{name}_control_volume"]) for name in loads}
     checks |= _coefficients(flow, checks)
@@ -238,6 +263,8 @@ def whole_periods(times: Array, period: float | None, interval: float) -> int:
 
 def cycle_mean(times: Array, values: Array, period: float | None, interval: float) -> float:
     """The mean over the first whole periods, or over the whole record if it holds no period."""
+    from scipy.interpolate import CubicSpline
+
     times, values = times[np.isfinite(values)], values[np.isfinite(values)]
     if len(times) < 2:
         return float(values[0]) if len(times) else np.nan

@@ -9,6 +9,10 @@ from scipy import fft
 from ..arrays import Array
 
 
+def steps_of(axes: list[Array]) -> Array:
+    return np.array([lines[1] - lines[0] for lines in axes])
+
+
 def wavenumbers(fields: Array, steps: Array, first: int = 0) -> tuple[Array, Array]:
     """Those of the cosines along x and y, or with `first` = 1 those of the sines."""
     kx, ky = (
@@ -51,6 +55,7 @@ def from_divergent_waves(waves: Array, steps: Array) -> Array:
     kx, ky = wavenumbers(waves, steps, 1)
     parts = (np.roll(waves * (k / np.hypot(kx, ky)), 1, axis=2 - i) for i, k in enumerate((kx, ky)))
     images = [
-        fft.idst(fft.idct(part, axis=2 - i, norm="ortho"), axis=1 + i, norm="ortho") for i, part in enumerate(parts)
+        fft.idst(fft.idct(part, axis=2 - i, norm="ortho"), axis=1 + i, norm="ortho")
+        for i, part in enumerate(parts)
     ]
     return np.stack(images, axis=-1)

@@ -50,13 +50,16 @@ def forces_figure(scene: Scene, forces: pd.DataFrame, units: Mapping[str, float]
                 axes.plot(t, forces[f"{name}_{part}"] / unit, color=colour, linewidth=0.8, label=part)
             if (check := f"{name}_control_volume") in forces and forces[check].notna().any():
                 axes.plot(t, forces[check] / unit, linestyle="--", color="C0", label="control volume")
+        if (error := f"{name}_error") in forces and forces[error].notna().any():
+            band = ((forces[name] + side * forces[error]) / unit for side in (-1, 1))
+            axes.fill_between(t, *band, color="C4", alpha=0.45, linewidth=0, label="estimated error")
         if (spread := f"{name}_spread") in forces:
             band = ((forces[name] + side * 2 * forces[spread]) / unit for side in (-1, 1))
             axes.fill_between(t, *band, color="0.8", label="two spreads over seeds")
         axes.set(title=titles[name], xlabel=scene.label("t") if axes in grid[-1] else "")
     for axes in grid.flat[len(units) :]:
         axes.set_axis_off()
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
     return figure
 
 

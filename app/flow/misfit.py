@@ -31,6 +31,7 @@ LEAST_DETAIL = 0.02  # of the misfit's energy
 CLIPPED = 0.002  # this share of the misfits may be false vectors, and is cut down
 MEMORIES = (0.5, 1.0, 2.0, 4.0, 8.0)  # frame intervals, over which an error in pressure may last
 NOISE_FACTORS = (1.0, 2.0, 4.0, 8.0)  # overlapping windows share their noise, so less of it averages out
+SIGNIFICANT = 5.0  # in twice the log likelihood; with less, a mode counts as noise alone
 NUGGET = 0.03  # of a rate's noise, which is also given to what lies between the frames
 
 
@@ -53,7 +54,11 @@ class Misfit(NamedTuple):
         count = min(len(data.times), MOST_FRAMES)
         if flow.space.is_mean or count < FEWEST_FRAMES or len(data) < FEWEST_VECTORS * count:
             return None
-        low, steps, size = np.array([lines[0] for lines in axes]), _steps(axes), int(np.prod(shape))
+        low, steps, size = (
+            np.array([lines[0] for lines in axes]),
+            helmholtz.steps_of(axes),
+            int(np.prod(shape)),
+        )
         starts = data.frame_starts[np.linspace(0, len(data.times), count + 1).round().astype(int)]
         times, images, seen, variances = [], [], [], []
         for start, end in pairwise(starts):
@@ -84,8 +89,11 @@ class Misfit(NamedTuple):
 
         A flow has no divergence, so the divergent part of the misfit shows the spectrum of the noise.
         """
-        steps, shape, nodes = _steps(self.axes), self.seen.shape[1:], lattice(self.axes)
-        heights = np.array([wall_distance(flow.walls, points_at(t, nodes)).reshape(shape) for t in self.times])
+        steps, shape, nodes = helmholtz.steps_of(self.axes), self.seen.shape[1:], lattice(self.axes)
+        reach = CLEAR_OF_WALLS[1] * steps.max()
+        heights = np.array(
+            [wall_distance(flow.walls, points_at(t, nodes), reach).reshape(shape) for t in self.times]
+        )
         trusted = np.interp(heights / steps.max(), CLEAR_OF_WALLS, (0, 1)).astype(np.float32)
         trusted *= (2 * gaussian_filter(self.seen.astype(np.float32), (0, 1, 1), mode="nearest") - 1).clip(0)
         images = self.images * trusted[..., None]
@@ -109,16 +117,20 @@ class Misfit(NamedTuple):
 
     def less(self, detail: Array) -> "Misfit":
         rest = self.images - detail
-        return self._replace(images=rest, variance=self.variance * float(np.sum(rest**2) / np.sum(self.images**2)))
+        return self._replace(
+            images=rest, variance=self.variance * float(np.sum(rest**2) / np.sum(self.images**2))
+        )
 
     def on(self, axes: list[Array]) -> "Misfit":
         """The misfit averaged over the cells round the nodes of other axes. `seen` becomes a share."""
         images, seen = self.images, self.seen.astype(np.float32)
         for axis, (old, new) in enumerate(zip(self.axes[::-1], axes[::-1], strict=True), start=1):
-            widths = _steps([old, new])
+            widths = helmholtz.steps_of([old, new])
             overlaps = (widths.mean() - np.abs(new[:, None] - old)).clip(0, widths.min())
             shares = (overlaps / overlaps.sum(axis=1, keepdims=True).clip(1e-300)).astype(np.float32)
-            images, seen = (np.moveaxis(np.tensordot(shares, each, (1, axis)), 0, axis) for each in (images, seen))
+            images, seen = (
+                np.moveaxis(np.tensordot(shares, each, (1, axis)), 0, axis) for each in (images, seen)
+            )
         return self._replace(axes=axes, images=np.ascontiguousarray(images), seen=seen)
 
     def weights(self, times: Array, derivative: int = 0) -> Array:
@@ -128,11 +140,16 @@ class Misfit(NamedTuple):
     def acceleration(self, t: float, kept: Array, velocity: Array, gradient: Array) -> Array:
         """What the misfit m adds at the `kept` nodes to a flow u's acceleration: m_t + u·∇m + m·∇u."""
         miss, rate = (
-            np.tensordot(self.weights(np.array(t), order).astype(np.float32), self.images, 1) for order in (0, 1)
+            np.tensordot(self.weights(np.array(t), order).astype(np.float32), self.images, 1)
+            for order in (0, 1)
         )
         axes = len(self.axes)
-        slopes = np.stack(np.gradient(miss, *_steps(self.axes)[::-1], axis=range(axes))[::-1], axis=-1)
-        miss, rate, slopes = (each.reshape(len(kept), *each.shape[axes:])[kept] for each in (miss, rate, slopes))
+        slopes = np.stack(
+            list(np.gradient(miss, *helmholtz.steps_of(self.axes)[::-1], axis=range(axes)))[::-1], axis=-1
+        )
+        miss, rate, slopes = (
+            each.reshape(len(kept), *each.shape[axes:])[kept] for each in (miss, rate, slopes)
+        )
         return rate + np.einsum("nij,nj->ni", slopes, velocity) + np.einsum("nij,nj->ni", gradient, miss)
 
     def filtered(self, times: Array, modes: Array) -> Array:
@@ -151,6 +168,7 @@ class Misfit(NamedTuple):
             ratios, axes = eigh(prior, noise)
             own, spreads = axes.T @ modes, 1 + np.outer(sizes, ratios.clip(0))
             misfits, complexity = (1 / spreads) @ own**2, np.log(spreads).sum(axis=1, keepdims=True)
+            complexity += SIGNIFICANT * (sizes[:, None] > 0)
             cost = np.array(
                 [misfits / factor + complexity + len(times) * np.log(factor) for factor in NOISE_FACTORS]
             )
@@ -163,5 +181,11 @@ class Misfit(NamedTuple):
         return np.array(estimates)[memories, factor, :, np.arange(modes.shape[1])].T
 
 
-def _steps(axes: list[Array]) -> Array:
-    return np.array([lines[1] - lines[0] for lines in axes])
+def finest_axes(flow: Flow) -> list[Array]:
+    """The vectors' own grid if it is even and small enough, or else an even one of about their spacing."""
+    if (grid := flow.grid) and grid.x.size * grid.y.size <= MOST_VECTORS:
+        even = [np.linspace(lines[0], lines[-1], len(lines)) for lines in grid.axes]
+        if all(np.abs(a - b).max() < 0.1 * grid.spacing for a, b in zip(even, grid.axes, strict=True)):
+            return even
+    count = min(len(flow.observations) / len(flow.observations.times), MOST_VECTORS)
+    return flow.region.axes(flow.region.cell(count))

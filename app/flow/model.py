@@ -211,7 +211,7 @@ def _tested(flow: Flow) -> tuple[Array, Array]:
     """The rows and the kinds of the held-out vectors, and of a sample of the others."""
     kinds = flow.held_out
     # A sample of a long record is enough.
-    chances = np.float32([TRAINED_FRACTION, 1, 1])[kinds] * min(1, TESTED_RECORD / len(kinds))
+    chances = np.array([TRAINED_FRACTION, 1, 1], np.float32)[kinds] * min(1, TESTED_RECORD / len(kinds))
     rows = np.flatnonzero(np.random.default_rng(0).random(len(kinds), np.float32) < chances)
     return rows, kinds[rows]
 

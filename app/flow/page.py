@@ -24,7 +24,9 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
     metrics, case = store.read_metrics(), settings.run and settings.run.case
     tables = {"data": _data_table(metrics["data"])}
     if "accuracy" in metrics:
-        tables["accuracy"] = _accuracy_table(metrics["accuracy"])
+        tables["accuracy"] = _accuracy_table(metrics)
+    if errors := metrics.get("estimated_error"):
+        tables["errors"] = _errors_table(errors)
     if _has_loads(metrics):
         tables["loads"] = loads_table(metrics)
         if _swims(metrics, settings):
@@ -39,7 +41,7 @@ def flow_page(settings: FlowSettings, zones: Zones, store: Store) -> Page:
     summary += [f"The pressure has {metrics['pressure_reference']}.", ""]
     summary += [
         tables[name]
-        for name in ("loads", "strokes", "accuracy")
+        for name in ("loads", "strokes", "errors", "accuracy")
         if name in tables and not (case and name == "accuracy")
     ]
     if case:
@@ -79,6 +81,8 @@ def _figures(settings: FlowSettings, zones: Zones, store: Store) -> Iterator[tup
         elif fields.sizes["t"] == 1:
             yield "pressure", figures.pressure_figure(scene)
         yield "fields", figures.fields_figure(scene, maps, "truth" if "accuracy" in metrics else "measured")
+        if "pressure_error" in maps:
+            yield "pressure-error", figures.error_figure(scene, maps["pressure_error"])
         yield "residuals", figures.residual_figure(scene, maps)
         yield "zones", figures.zones_figure(scene, store.arrays("drawn"), zones)
     if taps is not None:
@@ -118,11 +122,17 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
     answers, forces, steady = {}, metrics.get("forces"), not settings.data.space.clock
     if forces and forces["in_view"]:
         mean, part = "" if steady else "mean ", " from pressure alone" if forces["unresolved"] else ""
-        answers[f"{mean}drag coefficient{part}"] = _load(metrics, "mean", "cd", 3)
+        answers[f"{mean}drag coefficient{part}"] = _load(metrics, "mean", "cd", 3) + _error(
+            metrics, settings, "mean", "fx"
+        )
         if settings.data.symmetry_axis is None:
-            answers[f"{mean}lift coefficient"] = _load(metrics, "mean", "cl", 3)
+            answers[f"{mean}lift coefficient"] = _load(metrics, "mean", "cl", 3) + _error(
+                metrics, settings, "mean", "fy"
+            )
             if not steady:
-                answers["peak lift coefficient"] = _load(metrics, "peak", "cl", 3)
+                answers["peak lift coefficient"] = _load(metrics, "peak", "cl", 3) + _error(
+                    metrics, settings, "peak", "fy"
+                )
         answers |= _propulsion_answers(metrics, settings)
     if steady and (span := metrics["evidence"].get("cp_range")):
         where = "on the wall" if forces else "in the view"
@@ -131,6 +141,8 @@ def _answers(metrics: Metrics, settings: FlowSettings) -> dict[str, str]:
         )
     else:
         answers["pressure, root mean square"] = formatted(metrics["evidence"]["pressure_rms"])
+    if errors := metrics.get("estimated_error"):
+        answers["estimated error of the pressure"] = f"{_rounded(errors['p'])}%"
     if (taps := metrics.get("taps")) and taps["count"] > 1:
         answers[f"RMS difference in Cp from {taps['count']} taps"] = formatted(taps["rms_cp"], ".2g")
     if accuracy := metrics.get("accuracy"):
@@ -206,11 +218,37 @@ def loads_table(metrics: Metrics) -> Table:
     return Table(title, header, rows)
 
 
-def _accuracy_table(accuracy: Accuracy) -> Table:
+def _rounded(error: float | None) -> str:
+    """An error has two digits."""
+    return formatted(error and float(f"{error:.2g}"), "g")
+
+
+def _error(metrics: Metrics, settings: FlowSettings, statistic: str, name: str) -> str:
+    """The error bar of a coefficient. A peak has the relative error of its history."""
+    if name not in metrics.get("estimated_error", {}):
+        return ""
+    load = metrics["forces"]["components"][name]
+    error = load["mean_error"] if statistic == "mean" else load["error"] * abs(load["peak"]) / load["rms"]
+    return f" ± {_rounded(number(error) / settings.load_units[name])}"
+
+
+def _errors_table(errors: Figures) -> Table:
+    title = "Estimated error, in % of each one's root mean square; it is meant to hold nine times in ten"
+    return Table(title, list(errors), [[_rounded(error) for error in errors.values()]])
+
+
+def _accuracy_table(metrics: Metrics) -> Table:
     """This is the zonal paper's Table 3."""
-    header = ["aMAE", "arRMSE %", *(f"{name} %" for name in accuracy["rRMSE"])]
-    percentages = [formatted(value, ".2f") for value in (accuracy["arRMSE"], *accuracy["rRMSE"].values())]
-    return Table("Accuracy against the truth", header, [[formatted(accuracy["aMAE"], ".2e"), *percentages]])
+
+    def row(accuracy: Accuracy) -> list[str]:
+        percentages = (formatted(value, ".2f") for value in (accuracy["arRMSE"], *accuracy["rRMSE"].values()))
+        return [formatted(accuracy["aMAE"], ".2e"), *percentages]
+
+    header = ["aMAE", "arRMSE %", *(f"{name} %" for name in metrics["accuracy"]["rRMSE"])]
+    rows = [row(metrics["accuracy"])]
+    if alone := metrics.get("networks_alone"):
+        header, rows = [*header, ""], [[*rows[0], "the result"], [*row(alone), "the networks alone"]]
+    return Table("Accuracy against the truth", header, rows)
 
 
 def _held_out_table(held_out: dict[str, Figures]) -> Table:

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Array
 from ..data import Observations
 from ..geometry import Wall, wall_distance
-from ..geometry.space import norm, places_of, times_of
-from ..geometry.walls import CHUNK, Surface
+from ..geometry.space import norm, places_of
+from ..geometry.walls import Surface
 from ..physics.equations import curl
 from ..samplers.domain import systematic_rows
 from .flow import Flow

@@ -32,6 +32,7 @@ STEPS, STEADY_STEPS = (6000, 20_000), (4000, 7000)  # the fewest and the most
 QUICK_SHARE = 0.4  # of the fewest
 # The sparser the vectors, the more the equations must supply. They are counted in a unit of space and time.
 PHYSICS_WEIGHTS, DENSE = (0.1, 1.0), 40_000
+STEADY_DENSE = 500_000  # a steady flow has no other frames to lean on
 STEADY_CONTINUITY = 3.0  # continuity holds exactly, and carries the flow across a gap to the wall
 TURBULENT_SHARE = 1 / 3  # of that weight: stresses are noisy, so their equations hold less well
 CORRELATIONS_PER_UNIT = 3.0
@@ -142,9 +143,8 @@ class Budget(NamedTuple):
 
 
 def usual_budget(flow: Flow) -> Budget:
-    units = (flow.region.cell(1) / flow.length) ** len(flow.space.axes)
-    units *= max(np.ptp(flow.span) * flow.speed / flow.length, 1)
-    weight = np.clip(PHYSICS_WEIGHTS[0] * np.cbrt(DENSE * units / len(flow.observations)), *PHYSICS_WEIGHTS)
+    dense = DENSE if flow.space.clock else STEADY_DENSE
+    weight = np.clip(PHYSICS_WEIGHTS[0] * np.cbrt(dense / flow.vectors_per_unit), *PHYSICS_WEIGHTS)
     if "uu" in flow.observations.names:
         weight *= TURBULENT_SHARE
     return Budget(*(STEPS if flow.space.clock else STEADY_STEPS), float(f"{weight:.2g}"))
@@ -154,7 +154,9 @@ def _fixed_steps(training: FlowTraining, budget: Budget) -> int | None:
     """The result is None where the training can judge its own convergence."""
     if training.steps or training.quick:
         return training.steps or round(QUICK_SHARE * budget.fewest)
-    is_open_ended = training.schedule == "trapezoid" and training.loss == "robust" and not training.sampler.grows
+    is_open_ended = (
+        training.schedule == "trapezoid" and training.loss == "robust" and not training.sampler.grows
+    )
     return None if is_open_ended else budget.typical
 
 

@@ -137,7 +137,7 @@ def _course(flow: Flow, stresses: Stresses) -> tuple[float, Array]:
 
 
 def _ambient_pressure(flow: Flow, sample: Sample, times: Array) -> Array:
-    places = flow.region.cell_centres(cell := flow.region.cell(20_000))
+    cell, _, _, places = flow.region.cells(flow.region.cell(20_000))
     edge = places[flow.view.clearance(places) < max(cell, flow.view.clearance(places).min() + cell / 2)]
     edge = np.random.default_rng(0).permutation(edge)[:EDGE_POINTS]
     points = points_at(times, edge)

@@ -14,6 +14,7 @@ from ..diagnostics.accuracy import snapshot_errors
 from ..diagnostics.metrics import Accuracy
 from ..geometry import inside_any
 from ..geometry.space import points_at, times_of
+from ..models import Predictor
 from ..physics.equations import curl, q_criterion
 from ..physics.loads import Sample
 from ..training.task import FieldSeries, Results
@@ -21,8 +22,10 @@ from .evidence import gather_evidence
 from .flow import Flow
 from .forces import force_results
 from .points import measured_vorticity
+from .pressure import sampler
 from .reference import KINDS, compare_taps
 from .surfaces import surface_mesh
+from .uncertainty import pressure_error
 
 # The fewest and the most nodes of the grid that scattered data is put on, by the number of dimensions.
 SCATTERED_NODES = {2: (10_000, 100_000), 3: (60_000, 500_000)}
@@ -61,15 +64,24 @@ UNSTATED_UNITS = {"units": "1", "comment": "in the units of the input, which sta
 
 def flow_results(
     flow: Flow,
-    samples: Sequence[Sample],
+    models: Sequence[Predictor],
     truth: Observations | None,
     taps: Observations | None,
     reference: str,
 ) -> Results:
-    """The first of `samples` is the run's own model, and the others differ from it in their seed."""
-    results = force_results(flow, samples) if flow.walls else Results()
-    metrics = results.metrics
-    metrics["evidence"], maps = gather_evidence(flow, samples[0])
+    """The first of `models` is the run's own, and the others differ from it in their seed."""
+    samples = [sampler(model, flow) for model in models]
+    evidence, maps = gather_evidence(flow, samples[0])
+    error = pressure_error(flow, samples[0], evidence)
+    results = force_results(flow, samples, error) if flow.walls else Results()
+    metrics, maps["pressure_error"] = results.metrics, error.image
+    metrics["evidence"], metrics["estimated_error"] = evidence, {"p": 100 * error.relative}
+    if forces := metrics.get("forces"):
+        # Symmetry cancels some loads, and a body that is not in view has none.
+        loads = {name: load for name, load in forces["components"].items() if load["rms"] > 0}
+        metrics["estimated_error"] |= {
+            name: 100 * load["error"] / load["rms"] for name, load in loads.items()
+        }
     metrics["reference"] = flow.settings.reference.model_dump(exclude_none=True)
     if taps is not None:
         table = results.tables["taps"] = compare_taps(flow, samples[0], taps)
@@ -87,14 +99,21 @@ def flow_results(
         metrics["ensemble"] = {"members": len(samples), "pressure_spread": spread}
     if truth is not None:
         truth = truth.select(~inside_any(flow.walls, truth.points))
-        metrics["accuracy"] = _accuracy(samples, truth)
+        metrics["accuracy"] = _accuracy(
+            [sampler(each, flow, each.fields, len(truth)) for each in models], truth
+        )
     results.arrays["maps"] = maps | _snapshot(flow, samples[0], flow.observations if truth is None else truth)
-    results.fields = field_series(flow, samples, reference)
+    results.fields = field_series(flow, models, reference)
     if len(surface) and len(flow.space.axes) == 3:
         results.fields = results.fields._replace(
             surfaces=map(partial(surface_mesh, flow.walls, surface), flow.frame_times)
         )
     return results
+
+
+def raw_accuracy(flow: Flow, networks: Predictor, truth: Observations) -> Accuracy:
+    """The accuracy of the networks before anything is added to them, which is what the paper measures."""
+    return _accuracy([networks.sample], truth.select(~inside_any(flow.walls, truth.points)))
 
 
 def _accuracy(samples: Sequence[Sample], truth: Observations) -> Accuracy:
@@ -139,7 +158,7 @@ def masked_fields(flow: Flow, points: Array, fields: dict[str, Array]) -> dict[s
     return masked | {"supported": (flow.observations.sampling.supports(points) & ~solid).astype(np.int8)}
 
 
-def field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> FieldSeries:
+def field_series(flow: Flow, models: Sequence[Predictor], reference: str) -> FieldSeries:
     """The fields on the data's own grid, or for scattered data on an even one of about its resolution."""
     data, region = flow.observations, flow.region
     if grid := flow.grid:
@@ -148,6 +167,9 @@ def field_series(flow: Flow, samples: Sequence[Sample], reference: str) -> Field
         box, count = np.prod(region.high - region.low), len(flow.space.axes)
         axes = region.axes((box / np.clip(box / data.spacing**count, *SCATTERED_NODES[count])) ** (1 / count))
     shape = [len(lines) for lines in reversed(axes)]
+    slopes = [f"{name}_{axis}" for name in flow.space.components for axis in flow.space.axes]
+    nodes = int(np.prod(shape)) * len(flow.frame_times)
+    samples = [sampler(model, flow, (*model.fields, *slopes), nodes) for model in models]
 
     def block(t: float, nodes: Array) -> dict[str, Array]:
         indices = np.unravel_index(nodes, shape)[::-1]

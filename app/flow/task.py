@@ -83,6 +83,7 @@ class FlowTask(Task):
         from .model import held_out
         from .pressure import correct_pressure
         from .reference import DESCRIPTIONS
+        from .results import raw_accuracy
 
         model, plan = training.model, training.blueprint
         drawn = {name: self._near_middle(model.terms[name].points.in_use()) for name in model.zonal}
@@ -90,6 +91,8 @@ class FlowTask(Task):
         results = Results(arrays={"drawn": drawn}, settings=settings)
         if "held_out" in plan.kept:
             results.arrays["held-out"] = held_out(self.flow, plan.kept)
+        if self.settings.run and self.settings.run.case and (truth := self._truth()) is not None:
+            results.metrics["networks_alone"] = raw_accuracy(self.flow, plan.predictor, truth)
         flow = self.flow
         if self.settings.training.vorticity_cutoff is not None:  # the vectors that it dropped stay unused
             points = model.terms["bulk"].points
@@ -109,13 +112,11 @@ class FlowTask(Task):
         return points[np.random.default_rng(0).permutation(nearest)[: DRAWN_POINTS[1]]]
 
     def results(self, model: "Predictor", members: Sequence["Predictor"]) -> Results:
-        from .pressure import sampler
         from .results import flow_results
 
         flow = self.flow
-        samples = [sampler(each, flow) for each in (model, *members)]
         reference = self.store.read_metrics()["pressure_reference"]
-        results = flow_results(flow, samples, self._truth(), self._stored("taps"), reference)
+        results = flow_results(flow, [model, *members], self._truth(), self._stored("taps"), reference)
         evidence = results.metrics["evidence"]
         if self.store.has("held-out"):
             held = self.store.arrays("held-out")

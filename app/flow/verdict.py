@@ -7,6 +7,7 @@ from functools import partial
 from ..diagnostics.metrics import Evidence, Figures, Forces, Judgement, Metrics
 from ..diagnostics.verdict import Reason, decide, judged, level_of, number, too_few_steps, untested, worst
 from .reference import KINDS
+from .uncertainty import LOAD_DOUBTS, load_doubts
 
 # Caution above the first figure, unreliable above the second.
 MISFIT_LIMITS = (0.025, 0.08)
@@ -14,11 +15,10 @@ RESIDUAL_LIMITS = (0.10, 0.25)
 MEAN_RESIDUAL_LIMITS = (0.15, 0.5)  # measured stresses are rough, and matter little beyond the shear layers
 UNBALANCED_WITHOUT_STRESSES = 0.05
 HELD_OUT_LIMITS = (0.10, 0.25)
-LOAD_LIMITS = (0.10, 0.25)
+PRESSURE_LIMITS, LOAD_LIMITS = (0.10, 0.25), (0.15, 0.35)  # on estimates of about twice the true error
 TAP_LIMITS = (0.05, 0.15)
 UNCOVERED_LIMITS = (0.4, math.inf)
 NOISE_ALLOWANCE = 1.3  # the noise level is itself an estimate
-HIDDEN_ERROR = 0.1  # of the stress on a wall that has no vectors near it
 NEGLIGIBLE = 0.05  # of the whole force, or of the acceleration
 # Faults of the data that no training mends, the gravest first.
 DATA_FAULTS = (
@@ -42,6 +42,14 @@ LOAD_TITLES |= {"moment_x": "Moment about x", "moment_y": "Moment about y", "mom
 def _beyond_noise(error: float | None, evidence: Evidence) -> float:
     excess = number(error) ** 2 - (NOISE_ALLOWANCE * number(evidence["noise"])) ** 2
     return 0.0 if excess < 0 else math.sqrt(excess)
+
+
+def _pressure_reasons(metrics: Metrics) -> Iterator[Reason]:
+    """The estimated error decides. The signs of trouble behind it can only call for caution."""
+    error = number(metrics["estimated_error"]["p"]) / 100
+    yield judged("Pressure", error, PRESSURE_LIMITS, f"Its error is estimated at up to {error:.1%}.")
+    for reason in _field_reasons(metrics["evidence"]):
+        yield reason._replace(counts=reason.counts.replace("unreliable", "caution"))
 
 
 def _field_reasons(evidence: Evidence) -> Iterator[Reason]:
@@ -119,23 +127,14 @@ def _time_scale(check: Figures, evidence: Evidence) -> Reason:
     return untested("Time scale", text, not unsteady < NEGLIGIBLE)
 
 
-def _load_doubts(component: Figures, difference: str) -> dict[str, float]:
-    """The sizes of the reasons to doubt a load, by what they would say."""
-    return {
-        "The surface and a control volume round it differ by {:.0%}.": abs(component[difference] or 0),
-        "Wall with no vectors near it may be {:.0%} of it wrong.": HIDDEN_ERROR * (component["hidden"] or 0),
-        "The friction that is left out may be {:.0%} of it.": component["friction"] or 0,
-    }
-
-
 def _mark(component: Figures, statistic: str) -> str:
-    """How far one printed number can be trusted, by the doubts on it over its own size."""
+    """How far one printed number can be trusted, by its estimated error over its own size."""
     if component[statistic] is None:
         return "good"  # there is no number to mark
-    doubts = _load_doubts(component, "mean_difference" if statistic == "mean" else "difference")
+    error = number(component["mean_error" if statistic == "mean" else "error"])
     # A mean that cancels is measured against the swing about it.
     size = max(abs(component[statistic]), component["rms"] / 4, 1e-300)
-    level = level_of(math.hypot(*doubts.values()) / size, LOAD_LIMITS)
+    level = level_of(error / size, LOAD_LIMITS)
     return "untested" if level == "good" and component["difference"] is None else level
 
 
@@ -171,11 +170,9 @@ def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
     drag = list(sizes)[along.index(max(along))] if any(along) else ""
     for name, size in sizes.items():
         component, scale = components[name], whole * (1 if name.startswith("f") else length)
-        doubts = _load_doubts(component, "difference")
-        doubt = math.hypot(*doubts.values())
+        doubt, doubts = number(component["error"]), load_doubts(component)
         if name != drag and size + doubt < NEGLIGIBLE * scale:
             continue  # symmetry can make it vanish, which no relative error describes
-        phrase, largest = max(doubts.items(), key=lambda item: item[1])
         level = level_of(doubt / (size or 1e-300), LOAD_LIMITS)
         has_mean = abs(number(component["mean"])) > size / 4
         if has_mean or component["difference"] is None:
@@ -183,9 +180,14 @@ def _load_reasons(forces: Forces, length: float) -> Iterator[Reason]:
         if level == "untested":
             yield untested(LOAD_TITLES[name], "There is no room for a control volume to check it.", True)
             continue
-        text = phrase.format(largest / (size or 1e-300))
+        cause = max(doubts, key=doubts.__getitem__)
+        if component[cause] is None:
+            cause = "adjustment"
+        share = LOAD_DOUBTS[cause][1].format(f"{component[cause] / (size or 1e-300):.1%}")
+        text = f"Its error is estimated at up to {doubt / (size or 1e-300):.1%}: {share}."
         if level != "good" and has_mean and component["mean_difference"] is not None:
-            text += f" Their means differ by {abs(component['mean_difference'] / component['mean']):.0%}."
+            apart = abs(component["mean_difference"] / component["mean"])
+            text += f" The means of the surface and of a control volume differ by {apart:.0%}."
         # Doubt about a lesser load does not condemn the pressure and the main force.
         is_main = name.startswith("f") and size >= whole / 2
         counts = level if is_main else level.replace("unreliable", "caution")
@@ -205,6 +207,9 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
     more_steps = too_few_steps(metrics["training"]["steps"], usual["steps"])
     if evidence.get("may_be_turbulent") and number(evidence["residual"]) > UNBALANCED_WITHOUT_STRESSES:
         return more_steps or "Reynolds stresses are missing: export uu, vv and uv, or use data.average."
+    if not in_fields and "Pressure" in failed:
+        remedy = "record more frames or a wider view, or reduce the noise"
+        return more_steps or f"The pressure is weak beside the errors in the acceleration: {remedy}."
     if not in_fields and not in_loads:
         return "Check the taps' places, units and zero, and fluid.density." if "Taps" in failed else None
     if "Fit to the data" in failed and usual["physics_weight_ratio"] > 3:
@@ -236,7 +241,7 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
 def judge_flow(metrics: Metrics) -> Judgement:
     evidence, marks = metrics["evidence"], {}
     reasons = [
-        *_field_reasons(evidence),
+        *_pressure_reasons(metrics),
         *_data_reasons(metrics["data"]["checks"], evidence),
         *_experiment_reasons(metrics),
     ]

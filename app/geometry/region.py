@@ -1,6 +1,7 @@
 """The part of space that was measured."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,20 @@ from ..errors import InputError
 from .space import lattice
 
 PRODUCTS = 1 << 18  # of places and faces at once, which fit in the cache
+
+
+class Cells(NamedTuple):
+    """An even lattice of about this `size`, whose centres lie on `axes`. The `kept` ones are the `places`."""
+
+    size: float
+    axes: list[Array]
+    kept: Array
+    places: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of an image, whose axes are in reverse order."""
+        return tuple(len(lines) for lines in reversed(self.axes))
 
 
 class Region:
@@ -52,6 +67,7 @@ class Region:
         spans = zip(self.low, self.high, strict=True)
         return [np.linspace(low, high, max(round((high - low) / cell), 1) + 2) for low, high in spans]
 
-    def cell_centres(self, cell: float) -> Array:
-        places = lattice([(edges[:-1] + edges[1:]) / 2 for edges in self.axes(cell)])
-        return places[self.contains(places)]
+    def cells(self, size: float) -> Cells:
+        axes = [(edges[:-1] + edges[1:]) / 2 for edges in self.axes(size)]
+        kept = self.contains(places := lattice(axes))
+        return Cells(size, axes, kept, places[kept])

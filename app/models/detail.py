@@ -78,7 +78,7 @@ class Detail(Configured, keras.layers.Layer):
         return tf.gather(frames.astype("int32"), piece), shares
 
     def _along(self, axis: int, place: Jet) -> tuple[Tensor, Jet]:
-        """The nodes round each place and their shares, on a new first axis. Beyond its ends, a spline is level."""
+        """The nodes round each place, and their shares, on a new first axis. A spline ends level."""
         (low, high), last = self.corners[:, axis].tolist(), self.nodes[axis] - 1
         position = (place - low) * (last / (high - low))
         clipped = tf.clip_by_value(position.value, 0, last)

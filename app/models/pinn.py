@@ -1,6 +1,5 @@
 """The training core: a predictor and named loss terms, trained by `fit`."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -11,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..physics.fields import Tensor
-from ..runtime import computing, keras, tf
+from ..runtime import computing, keras, tf, usable_cores
 from .loss_term import LossTerm
 from .point_set import Batch, state
 from .predictor import Predictor, compiled, in_blocks
@@ -26,7 +25,7 @@ def block_count(batch_sizes: Sequence[int], residual_points: int) -> int:
     """The most blocks that divide every batch and keep a CPU's cores busy. A GPU gets one."""
     if tf.config.get_visible_devices("GPU"):
         return 1
-    most, common = residual_points // (POINTS_PER_CORE * max(os.cpu_count() or 1, 2)), gcd(*batch_sizes)
+    most, common = residual_points // (POINTS_PER_CORE * usable_cores()), gcd(*batch_sizes)
     return max((count for count in range(1, most + 1) if common % count == 0), default=1)
 
 
@@ -90,6 +89,10 @@ class PINN(keras.Model):
         record = partial(ZonalRecord, len(self.zone_names), dtype=self.dtype)
         self.zonal = {term.name: record(self.weights_of(term.name)) for term in terms if term.zonal}
         self._residuals_of = cache(lambda name: compiled(partial(self.terms[name].residuals, predictor)))
+        # It is compiled apart from the steps, so that the survey after training can use it too.
+        self.splits = compiled(
+            lambda drawn, zones: {name: self.split(name, drawn[name], zones) for name in self.zonal}
+        )
         self.built = True
 
     @property
@@ -99,6 +102,11 @@ class PINN(keras.Model):
     def call(self, points: Tensor) -> Tensor:
         return self.predictor(points)
 
+    def compile(self, **kwargs: Any) -> None:
+        """XLA compiles the parts of `train_step`, each on its own."""
+        super().compile(**kwargs | {"jit_compile": False})
+        self._take_steps = tf.function(self._loop, jit_compile=self.compiles_whole_step, autograph=False)
+
     @computing()
     def train_to(self, steps: int, optimizer: Any, callbacks: Sequence[Any] = (), stride: int = 50) -> None:
         """Trains until `steps` are done. Callbacks run every `stride` steps, or as their periods need."""
@@ -106,7 +114,7 @@ class PINN(keras.Model):
         stride = gcd(stride, self.zonal_interval, self.steps_done, *periods)
         if not optimizer.built:
             optimizer.build(self.trainable_weights)
-        self.compile(optimizer=optimizer, jit_compile=self.compiles_whole_step)
+        self.compile(optimizer=optimizer)
         # The points live in the terms, so the data set only says how many steps to take at a time.
         starts = tf.data.Dataset.range(self.steps_done, steps, stride)
         counts = starts.map(lambda start: tf.minimum(steps - start, stride))
@@ -116,7 +124,17 @@ class PINN(keras.Model):
 
     @tf.autograph.experimental.do_not_convert  # no Python branch depends on a tensor; saves seconds
     def train_step(self, count: Tensor) -> dict[str, Tensor]:
-        """Takes `count` steps, and gives the last one's losses. Keras's loop would leave XLA after each."""
+        """Takes `count` steps, and gives the last one's losses. That one's gradient is split if it is due."""
+        count = tf.cast(count, "int64")
+        if not (self.zonal_interval and self.zonal):
+            return self._take_steps(count)
+        last = self.step + count
+        self._take_steps(count - 1)
+        tf.cond(last % self.zonal_interval == 0, lambda: self.record_zonal(self.draw(last)), lambda: None)
+        return self._take_steps(tf.ones_like(count))
+
+    def _loop(self, count: Tensor) -> dict[str, Tensor]:
+        """Keras's own loop would leave XLA after each step."""
         end, logs = self.step + count, dict.fromkeys([*self.terms, "loss"], tf.zeros([], self.dtype))
         going, advance = lambda _: self.step < end, lambda _: [self._take_step()]
         return tf.while_loop(going, advance, [logs], parallel_iterations=1)[0]
@@ -124,8 +142,6 @@ class PINN(keras.Model):
     def _take_step(self) -> dict[str, Tensor]:
         step = self.step + 1
         batches = self.draw(step)
-        if self.zonal_interval and self.zonal:
-            tf.cond(step % self.zonal_interval == 0, lambda: self.record_zonal(batches), lambda: None)
         residuals = self.update(batches)
         # Mean squares, whatever penalty a term trains on, so that curves compare between runs.
         squares = {name: tf.square(values) for name, values in residuals.items()}
@@ -179,8 +195,10 @@ class PINN(keras.Model):
         return split_gradient(losses, batch.zones, zone_count, self.weights_of(name), batch.fractions)
 
     def record_zonal(self, batches: Batches) -> None:
-        for name, record in self.zonal.items():
-            record.store(self.split(name, batches[name], len(self.zone_names)))
+        for name, split in self.splits(
+            {name: batches[name] for name in self.zonal}, len(self.zone_names)
+        ).items():
+            self.zonal[name].store(split)
 
     def residual_norms(self, name: str, points: Array) -> Array:
         """The size of a term's residual at any points. The term must need no known values."""

@@ -146,7 +146,9 @@ class FieldModel(Configured, Predictor):
     def scaling(self) -> Scaling:
         return Scaling(self.origin, self.unit)
 
-    def corrected(self, correction: PressureCorrection | None, details: Sequence[Detail] = ()) -> "FieldModel":
+    def corrected(
+        self, correction: PressureCorrection | None, details: Sequence[Detail] = ()
+    ) -> "FieldModel":
         """A model that shares this one's networks, with other parts added to them."""
         shared = self.coordinates, self.origin, self.unit, self.networks, self.encoders
         return FieldModel(*shared, correction, self.period, details, name=self.name, dtype=self.dtype)
@@ -167,7 +169,9 @@ class FieldModel(Configured, Predictor):
         for detail in self.details:
             if detail.fields[0] in jets:
                 plan = jets[detail.fields[0]].plan
-                parts = detail.propagate(scaled.restricted(plan), [smooth[name].restricted(plan) for name in "uv"])
+                parts = detail.propagate(
+                    scaled.restricted(plan), [smooth[name].restricted(plan) for name in "uv"]
+                )
                 jets |= {field: jets[field] + parts[i : i + 1] for i, field in enumerate(detail.fields)}
         if self.correction is not None and (field := self.correction.field) in jets:
             jets[field] += self.correction.propagate(scaled.restricted(jets[field].plan))

@@ -1,8 +1,7 @@
 """The look of every figure, and how figures are stored."""
 
-import gc
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib.style
@@ -35,11 +34,7 @@ def figure_style() -> Iterator[None]:
         "legend.frameon": False,
         "pdf.fonttype": 42,
     }
-    with matplotlib.style.context(["default", own]), ExitStack() as restore:
-        # Figures are very many small objects, and the collector's searches among them free nothing.
-        if gc.isenabled():
-            gc.disable()
-            restore.callback(gc.enable)
+    with matplotlib.style.context(["default", own]):
         yield
 
 
@@ -78,19 +73,5 @@ def save_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str] 
     ConstrainedLayoutEngine().execute(figure)
     figure.set_layout_engine(None)
     for suffix in formats:
-        with replacing(folder / f"{name}.{suffix}") as partial, _plain_fonts():
+        with replacing(folder / f"{name}.{suffix}") as partial:
             figure.savefig(partial, dpi=DPI)
-
-
-@contextmanager
-def _plain_fonts() -> Iterator[None]:
-    """A PDF places each glyph itself, so it needs no rules of typesetting, which are slow to subset."""
-    from fontTools.subset import Options
-
-    dropped = getattr(Options, "_drop_tables_default", [])
-    count = len(dropped)
-    dropped += ["GSUB", "GPOS", "GDEF", "MATH", "kern"]
-    try:
-        yield
-    finally:
-        del dropped[count:]

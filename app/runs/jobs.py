@@ -14,6 +14,7 @@ from uuid import uuid4
 
 from ..errors import WakelensError
 from ..files import write_text
+from ..flow.preparation import STEPS
 from ..progress import progress
 from .folder import RunFolder
 
@@ -71,7 +72,9 @@ def _fraction_done(folder: RunFolder) -> float:
     if folder.finished:
         return 1.0
     steps = [int(path.stem.removeprefix("step-")) for path in folder.checkpoints.glob("step-*.npz")]
-    return 0.95 * max(steps) / folder.settings_table()["training"]["steps"] if steps else 0.0
+    if not steps:
+        return 0.0
+    return 0.95 * max(steps) / folder.settings_table()["training"].get("steps", STEPS[1])
 
 
 def _cause(folder: RunFolder) -> str:

@@ -12,6 +12,8 @@ from .task import Term
 
 CONVERGED = 0.015  # a misfit at the full learning rate, over the signal, with which the fewest steps will do
 PERIOD = 200
+# By dimension, the geometric mean length of unit noise, and 8% more since its level is itself an estimate.
+NOISE_SCALES = {2: 1.15, 3: 1.55}
 
 
 class Convergence(keras.callbacks.Callback):
@@ -36,7 +38,10 @@ class Convergence(keras.callbacks.Callback):
         if done % PERIOD or not self.fewest <= steps < int(self.steps.numpy()):
             return
         scale = float(self.model.terms[self.data.name].scale())
-        misfit = math.sqrt(max(scale**2 - self.data.noise**2, 0)) / self.data.signal
+        misfit = (
+            math.sqrt(max(scale**2 - (NOISE_SCALES[self.data.points.shape[1] - 1] * self.data.noise) ** 2, 0))
+            / self.data.signal
+        )
         if steps >= self.fewest * misfit / CONVERGED:
             self.kept["steps"] = np.array(steps)
             self.steps.assign(steps)
