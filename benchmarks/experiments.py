@@ -49,6 +49,7 @@ class Experiment(NamedTuple):
     vectors: Path
     settings: dict[str, Any]
     truth: pd.DataFrame | None  # x, y and cp on the first wall
+    field: Path | None = None  # the true pressure in the fluid
 
 
 def experiment(job: str, data: Path, out: Path) -> Experiment:
@@ -64,7 +65,8 @@ def experiment(job: str, data: Path, out: Path) -> Experiment:
     if job == "curved-step":
         settings = tables(job, 1 / 13_700)
         settings["wall"].append({"vertices": [[-8.0, 9.52], [16.0, 9.52]]})
-        return Experiment(data / job / "mean.csv", settings, pd.read_csv(data / job / "wall-pressure.csv"))
+        on_wall = pd.read_csv(data / job / "wall-pressure.csv")
+        return Experiment(data / job / "mean.csv", settings, on_wall, data / job / "truth.csv")
     truth = pd.read_csv(data / "hump" / "wall-pressure.csv")
     if job == "hump-profiles":
         taps = pd.read_csv(data / "hump" / "measured-taps.dat", sep=r"\s+", skiprows=4, names=["x", "cp"])
@@ -80,10 +82,14 @@ def joukowski(out: Path) -> Experiment:
     x, y = lattice([np.arange(-1, 1.2, 0.015), np.arange(-0.6, 0.6, 0.015)]).T
     u, v = airfoil.fields(0, x, y)[:2] + np.random.default_rng(0).normal(0, 0.005, (2, len(x)))
     pd.DataFrame({"x": x, "y": y, "u": u, "v": v}).to_csv(out / "joukowski.csv", index=False)
+    field = pd.DataFrame({"x": x, "y": y, "p": airfoil.fields(0, x, y)[2]}).dropna()
+    field.to_csv(field_file := out / "joukowski-truth.csv", index=False)
     outline = airfoil.outline()
     truth = pd.DataFrame(outline, columns=["x", "y"]).assign(cp=2 * airfoil.fields(0, *outline.T)[2])
     body = {"shape": "polygon", "vertices": outline.tolist()}
-    return Experiment(out / "joukowski.csv", {"fluid": {"viscosity": 1e-6}, "body": [body]}, truth)
+    return Experiment(
+        out / "joukowski.csv", {"fluid": {"viscosity": 1e-6}, "body": [body]}, truth, field_file
+    )
 
 
 def gridded(flow: Flow) -> tuple[list[Array], dict[str, Array], Array]:
@@ -174,10 +180,11 @@ def baseline(flow: Flow, truth: pd.DataFrame) -> tuple[float, float]:
 
 
 def run_job(job: str, options: argparse.Namespace) -> None:
-    vectors, settings, truth = experiment(job, options.data, options.out)
+    vectors, settings, truth, field = experiment(job, options.data, options.out)
     config, folder = options.out / f"{job}.toml", options.out / job
     config.write_text(tomli_w.dumps(settings | {"data": {"steady": True}}))
-    cost = measure("reconstruct", vectors, "--config", config, "--out", folder, "--seed", options.seed)
+    more = ["--seed", options.seed, *(["--truth", field] if field else [])]
+    cost = measure("reconstruct", vectors, "--config", config, "--out", folder, *more)
     run = app.open_run(folder)
     parts = [
         f"{job}: {cost}",

@@ -45,7 +45,7 @@ def metrics_of(run: Path) -> dict[str, Any]:
 def job_parser(description: str | None, jobs: Sequence[str]) -> argparse.ArgumentParser:
     """The options that every benchmark of whole runs has."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("jobs", nargs="+", choices=jobs)
+    parser.add_argument("jobs", nargs="+", choices=jobs, metavar="JOB", help=", ".join(jobs))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     return parser

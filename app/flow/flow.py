@@ -73,6 +73,12 @@ class Flow:
         return sampling.instants(self.longest_interval) if self.space.clock else self.span[:1]
 
     @cached_property
+    def load_times(self) -> Array:
+        """The frames, and the times half-way between them, which a quick run leaves out."""
+        frames = self.frame_times
+        return frames if self.settings.training.quick else np.union1d(frames, (frames[1:] + frames[:-1]) / 2)
+
+    @cached_property
     def frame_interval(self) -> float:
         return float(np.median(np.diff(self.frame_times))) if len(self.frame_times) > 1 else 0.0
 

@@ -54,9 +54,8 @@ class WallLoads(NamedTuple):
 
 
 def force_results(flow: Flow, samples: Sequence[Sample], error: PressureError) -> Results:
-    """The tables of forces and of surface stresses, at every frame and half-way between frames."""
-    frames = flow.frame_times
-    times = np.union1d(frames, (frames[1:] + frames[:-1]) / 2)
+    """The tables of forces and of surface stresses, and their summary."""
+    times = flow.load_times
     walls = [_wall_loads(samples[0], flow, wall, times) for wall in flow.walls]
     # The totals leave out the walls that are never wholly in view, whose loads are partial.
     counted = [own for own in walls if np.isfinite(own.loads["fx"]).any()]

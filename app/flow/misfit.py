@@ -31,7 +31,6 @@ LEAST_DETAIL = 0.02  # of the misfit's energy
 CLIPPED = 0.002  # this share of the misfits may be false vectors, and is cut down
 MEMORIES = (0.5, 1.0, 2.0, 4.0, 8.0)  # frame intervals, over which an error in pressure may last
 NOISE_FACTORS = (1.0, 2.0, 4.0, 8.0)  # overlapping windows share their noise, so less of it averages out
-SIGNIFICANT = 5.0  # in twice the log likelihood; with less, a mode counts as noise alone
 NUGGET = 0.03  # of a rate's noise, which is also given to what lies between the frames
 
 
@@ -168,7 +167,6 @@ class Misfit(NamedTuple):
             ratios, axes = eigh(prior, noise)
             own, spreads = axes.T @ modes, 1 + np.outer(sizes, ratios.clip(0))
             misfits, complexity = (1 / spreads) @ own**2, np.log(spreads).sum(axis=1, keepdims=True)
-            complexity += SIGNIFICANT * (sizes[:, None] > 0)
             cost = np.array(
                 [misfits / factor + complexity + len(times) * np.log(factor) for factor in NOISE_FACTORS]
             )

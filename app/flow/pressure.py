@@ -30,7 +30,7 @@ from .flow import Flow
 from .misfit import Misfit, finest_axes
 from .reference import reference_level
 
-KNOTS = (33, 201)  # two for each frame, within these bounds unless a long record needs more
+KNOTS = (33, 201)  # as many as the loads have times, within these bounds unless a long record needs more
 WAVES = 150
 WAVE_PERIOD = 1.4  # times the area's extent: with room to turn round, waves need not be periodic within it
 # In cells, by dimension. The residual there is the least resolved, and must not leak into the whole field.
@@ -65,7 +65,7 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
     corrects, cells, density = flow.settings.training.pressure_correction, flow.cells, flow.equations.density
     pooled_frames = len(flow.frame_times) * flow.observations.sampling.pooled
     most = max(KNOTS[1], np.ptp(flow.span) / flow.longest_interval, pooled_frames)
-    times = flow.even_times(int(np.clip(2 * len(flow.frame_times) - 1, KNOTS[0], most)))
+    times = flow.even_times(int(np.clip(len(flow.load_times), KNOTS[0], most)))
     scaled_times = times_of(network.scaling(points_at(times, cells.places[:1])))
 
     misfit, details = _misfit_and_details(network, flow, times) if corrects else (None, [])

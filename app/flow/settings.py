@@ -60,7 +60,7 @@ class FlowTraining(TrainingSettings):
     """The `[training]` table, with the defaults of `reconstruct`. Cases and recipes lay theirs over it."""
 
     recipe: Literal["fast", "paper"] = "fast"
-    quick: bool = False  # few steps, unless they are stated
+    quick: bool = False  # few steps unless they are stated, and no loads between the frames
 
     widths: Annotated[Widths, Field(min_length=1)] = (64, 64, 64, 64, 64)
     pressure_widths: Widths = (64, 64, 64)  # empty: one network gives all three fields

@@ -1,6 +1,7 @@
 """The predictor takes coordinates and gives fields, both in the user's units."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -9,14 +10,14 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from ..physics.fields import Name, Sum, Tensor
-from ..runtime import computing, keras, tf
+from ..runtime import computing, keras, tf, usable_cores
 from ..schema import unknown_name
 from .detail import Detail
 from .features import PressureCorrection, Scaling
 from .jet import Derivative, Jet, Plan, parse_derivative, parse_sum
 from .network import Configured, Network, Trace, register
 
-BLOCK = 2048  # points evaluated at once: fits the cache, and one shape compiles once
+BLOCK = 1024  # points evaluated at once: fits the cache, and one shape compiles once
 
 
 class Predictor(keras.Model):
@@ -97,15 +98,18 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 @computing()
-def in_blocks(function: Callable[[Tensor], Tensor], points: Array) -> Array:
-    """Applies a compiled row-wise function to `points`, always on `BLOCK` rows."""
-    results = []
-    for start in range(0, max(len(points), 1), BLOCK):
+def in_blocks(function: Any, points: Array) -> Array:
+    """Applies a compiled row-wise function to `points`, always on `BLOCK` rows, and a block to each core."""
+    traced = function.get_concrete_function(tf.TensorSpec((BLOCK, points.shape[1]), "float64"))
+
+    def evaluate(start: int) -> Array:
         rows = points[start : start + BLOCK]
         block = np.zeros((BLOCK, points.shape[1]))
         block[: len(rows)] = rows
-        results.append(function(tf.constant(block)).numpy()[: len(rows)])
-    return np.concatenate(results).astype(np.float64)
+        return traced(tf.constant(block)).numpy()[: len(rows)]
+
+    with ThreadPoolExecutor(usable_cores()) as cores:
+        return np.concatenate(list(cores.map(evaluate, range(0, max(len(points), 1), BLOCK))), dtype=float)
 
 
 @register
