@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from app.cli.commands import app
 from app.flow.settings import FlowSettings
+from app.flow.uncertainty import PressureError
 from app.geometry.stating import Triangles
 from app.physics.exact import StokesCylinder, TaylorVortex
 
@@ -137,6 +138,9 @@ def outlines_of(outline, times, material=False, jitter=0.0):
 def box_mesh(*sides):
     box = trimesh.creation.box(sides)
     return Triangles({"vertices": box.vertices, "faces": box.faces})
+
+
+NO_PRESSURE_ERROR = PressureError(0.0, 0.0, np.zeros(1), np.zeros(1), np.zeros((1, 1)))
 
 
 def sampled(fields):

@@ -141,7 +141,7 @@ class FlowTask(Task):
     def _usual(self) -> dict[str, Any]:
         training = self.settings.training
         budget = usual_budget(self.flow)
-        steps, weight = budget.typical, budget.physics_weight
+        steps, weight = budget.fewest, budget.physics_weight
         if paper_rules := training.loss == "squared":
             steps, weight = RECIPES[training.recipe]["steps"], CASES[3]["physics_weight"]
         ratio = (training.physics_weight or 0) / weight

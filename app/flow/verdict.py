@@ -1,4 +1,4 @@
-"""A flow's verdict. docs/report.md gives the calibration of these limits."""
+"""A flow's verdict. docs/report.md says what these limits mean."""
 
 import math
 from collections.abc import Iterator

@@ -5,7 +5,9 @@ libraries, so TensorFlow loads only once the input has passed its checks.
 """
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -127,8 +129,7 @@ def _join(folder: RunFolder, windows: Sequence[RunFolder], spans: Any) -> tuple[
         joined["training"][total] = sum(part["training"][total] for part in metrics)
     for name, points in joined["points"].items():
         points["count"] = sum(part["points"].get(name, {}).get("count", 0) for part in metrics)
-    histories = [read_json(window.history) for window in windows]
-    history = [averaged(rows) for rows in zip(*histories, strict=True)]
+    history = mean_history([read_json(window.history) for window in windows])
     results = Results(joined, {"drawn": windows[len(windows) // 2].arrays("drawn")}, history=history)
     for name in ("gradients", "held-out"):
         if parts := [window.arrays(name) for window in windows if window.has(name)]:
@@ -148,6 +149,14 @@ def averaged(parts: Sequence[Any]) -> Any:
         return {key: averaged([part[key] for part in parts if key in part]) for key in keys}
     alike = all(part == parts[0] or isinstance(part, str) for part in parts)
     return parts[0] if alike else float(np.mean(parts))
+
+
+def mean_history(histories: Iterable[list[dict[str, float]]]) -> list[dict[str, float]]:
+    """Each window stops when it has converged, so a step is averaged over those that took it."""
+    by_step = defaultdict(list)
+    for row in chain(*histories):
+        by_step[row["step"]].append(row)
+    return [averaged(by_step[step]) for step in sorted(by_step)]
 
 
 def concatenated(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -18,12 +18,13 @@ from app.geometry import Body
 from app.geometry.motions import common_period
 from app.physics.exact import StokesCylinder
 from app.runs.folder import RunFolder
-from tests.support import sampled
+from tests.support import NO_PRESSURE_ERROR, sampled
 
 STOKES = StokesCylinder(viscosity=0.05, diameter=1.0, amplitude=1e-3, frequency=1.0)
 SHAKEN = {"shape": "circle", "diameter": 1.0, "surge": {"amplitude": 1e-3, "frequency": 1.0}}
 SOUND = {
     "evidence": {"misfit": 0.0, "noise": 0.0, "residual": 0.01, "viscous_share": 0.1},
+    "estimated_error": {"p": 1.0},
     "data": {"checks": [], "frames": 12},
     "pressure_reference": DESCRIPTIONS["mean"],
     "training": {"steps": 12_000},
@@ -46,7 +47,7 @@ def flow_of(fields, bodies, times, viscosity=0.05, half=1.2, hidden=lambda x, y:
 
 
 def loads_of(flow, fields, folder):
-    RunFolder(folder).save(force_results(flow, [sampled(fields)]))
+    RunFolder(folder).save(force_results(flow, [sampled(fields)], NO_PRESSURE_ERROR))
     metrics = SOUND | RunFolder(folder).read_metrics()
     return metrics | {"verdict": judge_flow(metrics)}, pd.read_csv(folder / "forces.csv")
 
@@ -165,9 +166,13 @@ def changed(**sections):
 
 def test_evidence_that_is_not_finite_makes_the_verdict_unreliable():
     held_out = {"frames": {"network": None, "interpolation": None}}
-    assert (
-        changed(evidence=dict.fromkeys(SOUND["evidence"]) | {"held_out": held_out})["level"] == "unreliable"
-    )
+    evidence = dict.fromkeys(SOUND["evidence"]) | {"held_out": held_out}
+    assert changed(evidence=evidence, estimated_error={"p": None})["level"] == "unreliable"
+
+
+@pytest.mark.parametrize(("error", "level"), [(3.0, "good"), (15.0, "caution"), (40.0, "unreliable")])
+def test_the_verdict_follows_the_estimated_error(error, level):
+    assert changed(estimated_error={"p": error})["level"] == level
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from app.flow.forces import force_results
 from app.flow.measurements import Measurements
 from app.geometry.space import lattice, norm, points_at
 from app.runs.migration import task_of
-from tests.support import SMALL, outlines_of, sampled
+from tests.support import NO_PRESSURE_ERROR, SMALL, outlines_of, sampled
 
 pytestmark = pytest.mark.usefixtures("coarse_results")
 TRAINING = SMALL | {"zonal_interval": 0}
@@ -75,7 +75,9 @@ def test_a_swimmers_loads_add_up_and_split_at_the_ambient_pressure(swimmer):
     """A pressure of x³ pushes on the tail and sucks on the nose, and both are thrust: 3π a³ b / 4 in all."""
     flow, sample = task_of(swimmer.folder).flow, sampled(lambda t, x, y: (0 * x, 0 * x, 7 + x**3))
     # With no gradient of the pressure, the wall's layer balances as it is.
-    results = force_results(flow, [lambda points: sample(points) | {"p_x": np.zeros(len(points))}])
+    results = force_results(
+        flow, [lambda points: sample(points) | {"p_x": np.zeros(len(points))}], NO_PRESSURE_ERROR
+    )
     forces, along = results.tables["forces"], results.tables["along-body"]
     a, b = radii(forces["t"].to_numpy())
     np.testing.assert_allclose(forces["thrust"], 0.75 * np.pi * a**3 * b, rtol=0.03)

@@ -6,6 +6,7 @@ import pytest
 from app.errors import InputError
 from app.geometry import Body, inside_any
 from app.models import BlendedModel, FieldModel, Network
+from app.models.detail import Detail
 from app.models.expansions import ACTIVATIONS, sine_and_cosine
 from app.models.features import BodyFeatures, FourierFeatures, Scaling
 from app.physics.fields import Fields, Sum
@@ -132,3 +133,14 @@ def test_a_blend_is_each_window_away_from_the_handover_and_their_mean_in_its_mid
     expected = np.einsum("nw,wnf->nf", shares, [window(points) for window in windows])
     np.testing.assert_allclose(blend(points), expected, atol=1e-6)
     np.testing.assert_allclose(blend.sample(points)["v"], expected[:, 1], atol=1e-6)
+
+
+def test_detail_that_moves_with_the_network_has_the_derivatives_of_nested_tapes():
+    rng = np.random.default_rng(0)
+    detail = Detail("uv", np.linspace(-1, 1, 6), [[-3, -3], [3, 3]], (9, 8), drift=0.3, dtype="float64")
+    detail.interpolate(rng.normal(size=(6, 8, 9, 2)))
+    model = plain_model().corrected(None, [detail])
+    points = tf.constant(model.origin + model.unit * rng.uniform(-0.9, 0.9, (20, 3)))
+    found = model.derive(points, NAMES)
+    for name, expected in by_tapes(lambda at: model(at)[:, 0], points).items():
+        np.testing.assert_allclose(found[name], expected, rtol=1e-7, atol=1e-7, err_msg=name)

@@ -5,7 +5,7 @@ from app.diagnostics.statistics import zonal_statistics
 from app.geometry import Zone, Zones
 from app.models import FieldModel, Network
 from app.models.loss_term import CauchyTerm, LossTerm, RobustTerm
-from app.models.pinn import PINN
+from app.models.pinn import PINN, block_count
 from app.models.point_set import BalancedPointSet, PointSet
 from app.physics.equations import NavierStokes
 from app.runtime import keras, tf
@@ -132,3 +132,12 @@ def test_zonal_balance_draws_more_from_the_zone_with_the_larger_gradient_and_wei
     left = batch.zones.numpy() == 0
     assert left.mean() > 0.45
     assert 0.25 < batch.fractions.numpy()[left].sum() < left.mean()
+
+
+def test_blocks_follow_the_cores_that_the_process_may_use(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    counts = []
+    for cores in (1, 2, 16):
+        monkeypatch.setattr("os.sched_getaffinity", lambda _, cores=cores: set(range(cores)), raising=False)
+        counts.append(block_count([1500, 1500, 250], 1500))
+    assert counts == ([1, 1, 1] if tf.config.get_visible_devices("GPU") else [10, 5, 1])

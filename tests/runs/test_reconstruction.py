@@ -34,6 +34,20 @@ def test_pressure_and_force_match_stokes_solution(run):
     np.testing.assert_allclose(forces["fx"], forces["fx_pressure"] + forces["fx_shear"])
 
 
+def test_the_estimated_errors_cover_the_true_ones_and_are_shown(cylinder_run):
+    run, done = cylinder_run
+    metrics, forces = metrics_of(run), pd.read_csv(run / "forces.csv")
+    assert metrics["accuracy"]["rRMSE"]["p"] < metrics["estimated_error"]["p"] < 10
+    exact = 1000 * CYLINDER.force(forces["t"].to_numpy())
+    assert (
+        np.linalg.norm(forces["fx"] - exact)
+        < np.linalg.norm(forces["fx_error"])
+        < 0.2 * np.linalg.norm(exact)
+    )
+    assert "Estimated error of the pressure" in done.stdout and " ± " in done.stdout
+    assert (run / "figures" / "pressure-error.png").exists()
+
+
 def test_a_good_run_is_called_good_and_tensorflow_is_quiet(cylinder_run):
     run, done = cylinder_run
     assert metrics_of(run)["verdict"]["level"] == "good"
