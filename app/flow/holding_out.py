@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Array
 from ..data import Observations
@@ -65,6 +64,8 @@ def held_out_errors(
 
 def _seen_around(times: Array, data: Observations, withheld: Array) -> Observations:
     """The vectors that were not withheld, or of a plain record just those in the frames beside `times`."""
+    import pandas as pd  # `inspect` does without it
+
     groups = [slice(0, len(data))]
     if not (data.sampling.pooled or data.space.period):
         hidden = np.bincount(np.searchsorted(data.times, times_of(withheld)), minlength=len(data.times))

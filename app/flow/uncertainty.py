@@ -22,7 +22,7 @@ from ..physics.loads import Sample
 from .flow import Flow
 
 INSTANTS = 7  # beside the first and the last, which are the least sure
-PRESSURE_FACTORS = {"residual": 1.4, "misfit": 0.5, "noise": 1.0, "holes": 0.03}
+PRESSURE_FACTORS = {"residual": 1.75, "misfit": 0.5, "noise": 1.0, "holes": 0.03}
 # Each cause of doubt in a load has its factor, and a sentence that takes its size.
 LOAD_DOUBTS = {
     "difference": (1.3, "the surface and a control volume round it differ by {}"),

@@ -34,9 +34,12 @@ def relative_error(found, true):
     return np.linalg.norm(found - true) / np.linalg.norm(true)
 
 
-@pytest.mark.parametrize(("noise", "tolerance"), [(0.0, 0.02), (0.02, 0.25)])
+@pytest.mark.parametrize(("noise", "tolerance"), [(0.0, 0.03), (0.02, 0.25)])
 def test_a_faint_sloshing_that_the_model_misses_still_gives_its_pressure(noise, tolerance):
-    """The model is a uniform stream, and the vectors swing about it by 1%."""
+    """The model is a uniform stream, and the vectors swing about it by 1%.
+
+    At 16 frames to a period, central differences fall short by 2.6%.
+    """
     velocity = np.outer(1 + 0.01 * np.cos(2 * np.pi * POINTS[:, 0]), [1, 0])
     corrected, _ = correct_pressure(uniform_stream(), flow_of(velocity, noise), None)
     t, x, _ = POINTS[::7].T

@@ -83,7 +83,7 @@ def flow_from(results):
 @pytest.mark.usefixtures("coarse_results")
 def test_a_turbulent_mean_over_a_wall_gives_its_cp_against_the_free_stream(tmp_path):
     run = wakelens.reconstruct(
-        wavy_piv(), out=tmp_path / "run", **wavy_tables(training=SMALL | {"steps": 1500})
+        wavy_piv(), out=tmp_path / "run", **wavy_tables(training=SMALL | {"steps": 2200})
     )
     surface = run.surface
     assert surface["x"].min() == pytest.approx(-1.2, abs=0.03) and surface["x"].max() == pytest.approx(

@@ -2,6 +2,8 @@
 
 import gc
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -82,8 +84,10 @@ def test_fields_follow_cf_and_keep_their_clock_times(si_units, tmp_path):
     points = np.mgrid[0:0.5:3j, 0:1:8j, 0:1:8j].reshape(3, -1).T + np.array([CLOCK, 0, 0])
     flow = Flow(FlowSettings(), Observations(points, points[:, 1:], provenance=Provenance(si_units=si_units)))
     folder = RunFolder(tmp_path)
-    samples = [lambda rows: dict.fromkeys(flow.equations.derivatives, rows[:, 1])]
-    folder.save(Results(fields=field_series(flow, samples, "a zero")))
+    model = SimpleNamespace(
+        coordinates="txy", fields="uvp", sample=lambda rows, names: dict.fromkeys(names, rows[:, 1])
+    )
+    folder.save(Results(fields=field_series(flow, [model], "a zero")))
     with xr.open_dataset(folder.fields) as fields:
         assert fields.attrs["Conventions"].startswith("CF-")
         assert fields["t"].to_numpy().tolist() == [CLOCK, CLOCK + 0.25, CLOCK + 0.5]

@@ -37,13 +37,15 @@ def finished_copy(path, tmp_path):
     return folder
 
 
-def flip_a_byte(path):
+def flip_bytes(path):
+    """One alone might fall on a field of a zip header that nothing reads."""
     content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 0xFF
+    for offset in (0, 100, 200):
+        content[len(content) // 2 + offset] ^= 0xFF
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize(("kind", "harm"), [("flow", flip_a_byte), ("pde", lambda path: path.unlink())])
+@pytest.mark.parametrize(("kind", "harm"), [("flow", flip_bytes), ("pde", lambda path: path.unlink())])
 def test_a_lost_model_is_rebuilt_without_training(kind, harm, request, tmp_path, monkeypatch):
     whole = request.getfixturevalue(kind)
     folder = finished_copy(whole.path, tmp_path)
@@ -76,7 +78,7 @@ def test_a_saved_model_is_rebuilt_from_the_keras_file_even_in_a_member(tmp_path)
 def test_results_are_written_again_if_the_model_must_train_again(flow, tmp_path):
     folder = finished_copy(flow.path, tmp_path)
     folder.model.unlink()
-    flip_a_byte(max(folder.checkpoints.iterdir()))
+    flip_bytes(max(folder.checkpoints.iterdir()))
     assert not repair_models(folder) and not folder.finished
 
 
