@@ -30,5 +30,5 @@ if __name__ == "__main__":
             command, env=os.environ | {"DDE_BACKEND": "jax"}, check=True, stdout=subprocess.DEVNULL
         )
         found, truth = np.load(out), np.load(Path(folder, "truth.npz"))
-        errors = snapshot_errors(truth["t"], found, {name: truth[name] for name in "uvp"})
+        errors = snapshot_errors(truth["t"], found, {name: truth[name] for name in "uvp"}, floating=["p"])
         print(f"{settings}: {found['steps']} steps, arRMSE {errors['arRMSE']:.2f}%, {errors['rRMSE']}")

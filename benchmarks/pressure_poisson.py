@@ -129,7 +129,7 @@ def best_error(velocity_file: Path, truth_file: Path, config: Path) -> tuple[flo
             kept = np.isfinite(pressure)
             scored = truth.points[rows[kept], 0], {"p": pressure[kept]}, {"p": truth["p"][rows[kept]]}
             choice = {"space": space, "time": time, "splines": splines, "margin": margin}
-            trials.append((snapshot_errors(*scored)["rRMSE"]["p"], choice))
+            trials.append((snapshot_errors(*scored, floating=["p"])["rRMSE"]["p"], choice))
     return min(trials, key=lambda trial: trial[0])
 
 
