@@ -31,7 +31,7 @@ LEAST_DETAIL = 0.02  # of the misfit's energy
 CLIPPED = 0.002  # this share of the misfits may be false vectors, and is cut down
 MEMORIES = (0.5, 1.0, 2.0, 4.0, 8.0)  # frame intervals, over which an error in pressure may last
 NOISE_FACTORS = (1.0, 2.0, 4.0, 8.0)  # overlapping windows share their noise, so less of it averages out
-NUGGET = 0.03  # of a rate's noise, which is also given to what lies between the frames
+NUGGET = 0.3  # of a rate's noise, which is also given to what lies between the frames
 
 
 class Misfit(NamedTuple):

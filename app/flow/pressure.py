@@ -35,7 +35,7 @@ WAVES = 150
 WAVE_PERIOD = 1.4  # times the area's extent: with room to turn round, waves need not be periodic within it
 # In cells, by dimension. The residual there is the least resolved, and must not leak into the whole field.
 WALL_LAYER = {2: 8.0, 3: 2.0}
-MEASURED_WALL_LAYER = 2.0  # where the misfit to the vectors mends the residual beyond it
+MEASURED_WALL_LAYER = 5.0  # where the misfit to the vectors mends the residual beyond it
 EDGE_LAYER = 1.5  # frames' travel. Within it, the paths that give the detail's rate of change leave the view
 FINE = 0.7  # of the correction's largest wavenumber, above which the pressure's detail takes over
 RIDGE = 1e-5
