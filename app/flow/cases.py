@@ -50,7 +50,7 @@ CASES: dict[int, dict[str, Any]] = {
 }
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "fast": {"steps": 6000, "fourier_features": 32, "data_batch": 1024, "edge_batch": 64},
+    "fast": {"steps": 4500, "fourier_features": 32, "data_batch": 1024, "edge_batch": 64},
     "paper": {
         "steps": 1_500_000,
         "widths": (100,) * 10,
