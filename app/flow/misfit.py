@@ -31,7 +31,7 @@ LEAST_DETAIL = 0.02  # of the misfit's energy
 CLIPPED = 0.002  # this share of the misfits may be false vectors, and is cut down
 MEMORIES = (0.5, 1.0, 2.0, 4.0, 8.0)  # frame intervals, over which an error in pressure may last
 NOISE_FACTORS = (1.0, 2.0, 4.0, 8.0)  # overlapping windows share their noise, so less of it averages out
-NUGGET = 0.3  # of a rate's noise, which is also given to what lies between the frames
+NUGGET = 0.05  # of a rate's noise, which is also given to what lies between the frames
 
 
 class Misfit(NamedTuple):
@@ -136,47 +136,69 @@ class Misfit(NamedTuple):
         """What each frame contributes to a spline through them all."""
         return CubicSpline(self.times, np.eye(len(self.times)))(times, derivative)
 
-    def acceleration(self, t: float, kept: Array, velocity: Array, gradient: Array) -> Array:
-        """What the misfit m adds at the `kept` nodes to a flow u's acceleration: m_t + u·∇m + m·∇u."""
+    def accelerations(
+        self, t: float, kept: Array, velocity: Array, gradient: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """What the misfit m adds at the `kept` nodes to a flow u's acceleration: m_t + u·∇m + m·∇u.
+
+        The second result is what the last two terms make of a draw of pure noise, as large as the misfit.
+        """
+        axes, steps = len(self.axes), helmholtz.steps_of(self.axes)[::-1]
+
+        def at_nodes(image: Array) -> Array:
+            return image.reshape(len(kept), *image.shape[axes:])[kept]
+
+        def carried(image: Array) -> Array:
+            slopes = np.stack(list(np.gradient(image, *steps, axis=range(axes)))[::-1], axis=-1)
+            along = np.einsum("nij,nj->ni", at_nodes(slopes), velocity)
+            return along + np.einsum("nij,nj->ni", gradient, at_nodes(image))
+
         miss, rate = (
             np.tensordot(self.weights(np.array(t), order).astype(np.float32), self.images, 1)
             for order in (0, 1)
         )
-        axes = len(self.axes)
-        slopes = np.stack(
-            list(np.gradient(miss, *helmholtz.steps_of(self.axes)[::-1], axis=range(axes)))[::-1], axis=-1
-        )
-        miss, rate, slopes = (
-            each.reshape(len(kept), *each.shape[axes:])[kept] for each in (miss, rate, slopes)
-        )
-        return rate + np.einsum("nij,nj->ni", slopes, velocity) + np.einsum("nij,nj->ni", gradient, miss)
+        seen = self.seen[np.abs(self.times - t).argmin()]
+        draw = rng.standard_normal(miss.shape, np.float32)
+        noise = draw * seen[..., None] * np.sqrt(self.variance * seen.sum())
+        return at_nodes(rate) + carried(miss), carried(noise)
 
-    def filtered(self, times: Array, modes: Array) -> Array:
-        """The likeliest signal in each column of `modes`, whose noise is the rate of a frame's mean misfit.
+    def filtered(self, times: Array, modes: Array, carried_noise: Array) -> Array:
+        """The likeliest signal in each column of `modes`.
 
-        A signal is a Gaussian process, with the size and the memory of greatest marginal likelihood.
+        Its noise is the rate of a frame's mean misfit, which is small in slow changes, and the noise that the
+        flow carries past, which is not. `carried_noise` is a draw of the second.
         """
         rates, interval = self.weights(times, 1), np.median(np.diff(self.times))
         variance = self.variance + 1e-200
-        noise = variance * (rates @ rates.T + NUGGET / interval**2 * np.eye(len(times)))
-        lags, sizes = np.abs(times[:, None] - times) / interval, np.append(0, np.geomspace(1e-3, 1e6, 28))
-        costs, estimates = [], []
-        for memory in MEMORIES:
-            scaled = np.sqrt(5) * lags / memory
-            prior = variance / interval**2 * (1 + scaled + scaled**2 / 3) * np.exp(-scaled)
-            ratios, axes = eigh(prior, noise)
-            own, spreads = axes.T @ modes, 1 + np.outer(sizes, ratios.clip(0))
-            misfits, complexity = (1 / spreads) @ own**2, np.log(spreads).sum(axis=1, keepdims=True)
-            cost = np.array(
-                [misfits / factor + complexity + len(times) * np.log(factor) for factor in NOISE_FACTORS]
-            )
-            costs.append(cost.min(axis=1))
-            estimates.append(
-                [noise @ axes @ (own * (1 - 1 / spreads[best].T)) for best in cost.argmin(axis=1)]
-            )
-        factor = np.min(costs, axis=0).sum(axis=1).argmin()
-        memories = np.array(costs)[:, factor].argmin(axis=0)
-        return np.array(estimates)[memories, factor, :, np.arange(modes.shape[1])].T
+        floors = NUGGET / interval**2 + np.sum(carried_noise**2, axis=0) / (len(self.times) * variance)
+        floors = 2 ** np.round(np.log2(floors))  # modes with the same floor are solved together
+        lags = np.abs(times[:, None] - times) / interval
+        costs, signals = np.zeros(len(NOISE_FACTORS)), np.empty((len(NOISE_FACTORS), *modes.shape))
+        for floor in np.unique(floors):
+            noise, alike = variance * (rates @ rates.T + floor * np.eye(len(times))), floors == floor
+            own_costs, signals[..., alike] = _likeliest(modes[:, alike], noise, lags, variance / interval**2)
+            costs += own_costs
+        return signals[costs.argmin()]
+
+
+def _likeliest(series: Array, noise: Array, lags: Array, unit: float) -> tuple[Array, Array]:
+    """For each of the `NOISE_FACTORS` on the covariance `noise`, a cost and the signals in `series`.
+
+    A signal is a Gaussian process, with the size and the memory of greatest marginal likelihood.
+    """
+    sizes, costs, estimates = np.append(0, np.geomspace(1e-3, 1e6, 28)), [], []
+    for memory in MEMORIES:
+        scaled = np.sqrt(5) * lags / memory
+        ratios, axes = eigh(unit * (1 + scaled + scaled**2 / 3) * np.exp(-scaled), noise)
+        own, spreads = axes.T @ series, 1 + np.outer(sizes, ratios.clip(0))
+        misfits, complexity = (1 / spreads) @ own**2, np.log(spreads).sum(axis=1, keepdims=True)
+        cost = np.array(
+            [misfits / factor + complexity + len(lags) * np.log(factor) for factor in NOISE_FACTORS]
+        )
+        costs.append(cost.min(axis=1))
+        estimates.append([noise @ axes @ (own * (1 - 1 / spreads[best].T)) for best in cost.argmin(axis=1)])
+    memories = np.argmin(costs, axis=0)[None, :, None, :]
+    return np.min(costs, axis=0).sum(axis=1), np.take_along_axis(np.array(estimates), memories, axis=0)[0]
 
 
 def finest_axes(flow: Flow) -> list[Array]:

@@ -54,6 +54,7 @@ def sampler(model: Predictor, flow: Flow, names: Sequence[str] = (), points: int
 
 class _Instant(NamedTuple):
     coefficients: Array
+    carried_noise: Array  # the coefficients for a draw of the vectors' noise
     gram: Array
     mean_basis: Array
     mean_pressure: float
@@ -78,13 +79,14 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
     sample, edge = sampler(model, flow), EDGE_LAYER * max(flow.speed * flow.frame_interval, cells.size)
     in_view = (flow.region.clearance(cells.places) / edge).clip(0, 1) if details else 1.0
 
-    solved = cache(lambda t: _solve(flow, sample, basis, misfit, in_view, t))
-    solutions, grams, mean_bases, mean_pressures, unbalanced = zip(*map(solved, times), strict=True)
+    rng = np.random.default_rng(0)
+    solved = cache(lambda t: _solve(flow, sample, basis, misfit, in_view, rng, t))
+    solutions, noises, grams, mean_bases, mean_pressures, unbalanced = zip(*map(solved, times), strict=True)
     rows = np.array(solutions)
     if misfit:
-        # These modes are ordered by their extent, and the noise is equal and independent in each.
+        # These modes are ordered by their extent, and the noise of a rate is equal and independent in each.
         modes = eigh(np.cov(basis.at(times.mean())[0]), gram := sum(grams) / len(times))[1]
-        rows = misfit.filtered(times, rows @ gram @ modes) @ modes.T
+        rows = misfit.filtered(times, *(np.array([solutions, noises]) @ gram @ modes)) @ modes.T
     if details:
         shortest = FINE * norm(waves.frequencies.T).max() / network.unit[1]
         details[-1].interpolate(density * _fine_pressure(cells, np.array(unbalanced), shortest))
@@ -98,7 +100,13 @@ def correct_pressure(network: FieldModel, flow: Flow, taps: Observations | None)
 
 
 def _solve(
-    flow: Flow, sample: Sample, basis: "_Basis", misfit: Misfit | None, weights: Array | float, t: float
+    flow: Flow,
+    sample: Sample,
+    basis: "_Basis",
+    misfit: Misfit | None,
+    weights: Array | float,
+    rng: np.random.Generator,
+    t: float,
 ) -> _Instant:
     """The correction Σ c_k φ_k to p / ρ minimises  ∫ w² |r + Σ c_k ∇φ_k|² dV  for the momentum residual r.
 
@@ -109,10 +117,11 @@ def _solve(
     fields, heights = sample(points), wall_distance(flow.walls, points, layer * cells.size) / cells.size
     # Cells fade out as a body covers them, which keeps the result smooth in time.
     wet, clear = heights.clip(0, 1), (heights / layer).clip(0, 1)
-    residuals = [residual := np.column_stack(equations.imbalance(Fields.of(fields)))]
+    residual = np.column_stack(equations.imbalance(Fields.of(fields)))
+    acceleration = noise = np.zeros_like(residual)
     if misfit:
         motion = equations.velocity(fields), equations.velocity_gradient(fields)
-        residuals.append(residual + misfit.acceleration(t, cells.kept, *motion))
+        acceleration, noise = misfit.accelerations(t, cells.kept, *motion, rng)
     if not flow.space.clock:
         # A measured mean does not balance in its shear layers. As in training, they count for less.
         squares = norm(residual) ** 2 + 1e-30
@@ -120,13 +129,13 @@ def _solve(
             1 + squares / (CAUCHY_KNEE**2 * np.exp(np.average(np.log(squares), 0, wet)))
         )
     values, slopes = basis.at(t)
-    gram, loads = basis.normal_equations(weights * clear, np.array(residuals))
+    gram, loads = basis.normal_equations(weights * clear, np.array([residual, acceleration, noise]))
     sizes = np.diag(gram)
     gram += np.diag(RIDGE * (sizes + np.median(sizes)) + 1e-30)
-    solutions = -np.linalg.solve(gram, loads.T).T
-    unbalanced = residual + (solutions[0].astype(np.float32) @ slopes).reshape(residual.T.shape).T
+    own, added, drawn = -np.linalg.solve(gram, loads.T).T
+    unbalanced = residual + (own.astype(np.float32) @ slopes).reshape(residual.T.shape).T
     means = values @ (wet / wet.sum()).astype(np.float32), float(np.average(fields["p"], 0, wet))
-    return _Instant(solutions[-1], gram, *means, (unbalanced * clear[:, None]).astype(np.float32))
+    return _Instant(own + added, drawn, gram, *means, (unbalanced * clear[:, None]).astype(np.float32))
 
 
 def _misfit_and_details(network: FieldModel, flow: Flow, times: Array) -> tuple[Misfit | None, list[Detail]]:

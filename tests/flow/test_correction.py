@@ -21,8 +21,8 @@ SETTINGS = FlowSettings().changed(
 )
 
 
-def uniform_stream():
-    stream = Network(("u", "v", "p"), [1], scale=0.0, offset=[1.0, 0.0, 0.0])
+def uniform_stream(speed=1.0):
+    stream = Network(("u", "v", "p"), [1], scale=0.0, offset=[speed, 0.0, 0.0])
     return FieldModel(("t", "x", "y"), [1.0, 0.0, 0.0], [1.0, 1.0, 1.0], [stream])
 
 
@@ -45,6 +45,13 @@ def test_a_faint_sloshing_that_the_model_misses_still_gives_its_pressure(noise, 
     t, x, _ = POINTS[::7].T
     true = 2.0 * 0.02 * np.pi * x * np.sin(2 * np.pi * t)
     assert relative_error(corrected.sample(POINTS[::7])["p"], true) < tolerance
+
+
+def test_noise_that_a_fast_stream_carries_through_the_view_makes_no_pressure():
+    """Unfiltered, the noise in the rows at the edges alone would make a pressure of about 0.1."""
+    flow = flow_of(np.tile([8.0, 0], (len(POINTS), 1)), noise=0.02)
+    corrected, _ = correct_pressure(uniform_stream(8.0), flow, None)
+    assert corrected.sample(POINTS[::7])["p"].std() < 0.025
 
 
 def eddies(t, x, y, k=3 * np.pi):

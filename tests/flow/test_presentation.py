@@ -1,7 +1,6 @@
 """What a run records and shows: its recipe, users' text, clock times and the attributes of `fields.nc`."""
 
 import gc
-
 from types import SimpleNamespace
 
 import numpy as np
