@@ -20,6 +20,7 @@ ADAPTED_POINTS = 100_000  # few enough for training to know the residual at each
 DATA_MIX = (0.4, 0.4, 0.2)
 COLLOCATION_MIX = (0.5, 0.25, 0.25)
 VORTICITY_NOISE, UNCAPPED_VORTICITY = 2.0, 0.6  # in deviations, and as a share of the whole
+FEWEST_IN_VORTICES = 300  # vectors of a frame
 WALL_LAYER = 0.05  # body lengths
 FADED = 10  # layers from a wall, beyond which lies a ten-thousandth of its weight
 
@@ -64,7 +65,10 @@ def vortex_weights(flow: Flow) -> Array:
     some = np.random.default_rng(0).choice(strength, min(len(data), COLLOCATION_POINTS))
     # In a wide view, the whole wake may be less than the strongest hundredth of the vectors.
     most = np.quantile(some, UNCAPPED_VORTICITY, weights=some + 1e-30, method="inverted_cdf")
-    return _normalised(np.minimum(strength, max(most, np.percentile(some, 99))))
+    weights = _normalised(np.minimum(strength, max(most, np.percentile(some, 99))))
+    # Without vortices, a few false vectors would take all the weight, and the network would learn them.
+    weights = np.minimum(weights, 1 / (FEWEST_IN_VORTICES * len(flow.frame_times)))
+    return weights + (1 - weights.sum()) / len(weights)
 
 
 def data_weights(flow: Flow, vortices: Array) -> Array:

@@ -15,13 +15,14 @@ from scipy import fft
 
 from ..arrays import Array
 from ..diagnostics.metrics import Evidence, Figures
-from ..geometry import wall_distance
+from ..geometry import inside_any, wall_distance
 from ..geometry.space import lattice, norm, points_at
 from ..physics.fields import Fields
 from ..physics.loads import Sample
 from .flow import Flow
 
 INSTANTS = 7  # beside the first and the last, which are the least sure
+MOST_FRAMES, SIZED_POINTS = 50, 50_000  # for the size of the pressure itself
 PRESSURE_FACTORS = {"residual": 1.75, "misfit": 0.5, "noise": 1.0, "holes": 0.03}
 # Each cause of doubt in a load has its factor, and a sentence that takes its size.
 LOAD_DOUBTS = {
@@ -54,7 +55,7 @@ def pressure_error(flow: Flow, sample: Sample, evidence: Evidence) -> PressureEr
     waves = [np.pi * np.arange(len(lines)) / (len(lines) * (lines[1] - lines[0])) for lines in cells.axes]
     wavenumbers = norm(lattice(waves)).clip(min(own[1] for own in waves)).reshape(cells.shape)
     uniform = _errors_without_residual(flow, evidence)
-    squares, pressures = np.full((len(times), len(cells.kept)), np.nan), []
+    squares = np.full((len(times), len(cells.kept)), np.nan)
     for own, t in zip(squares, times, strict=True):
         points = points_at(t, cells.places)
         fields, heights = sample(points), wall_distance(flow.walls, points) / cells.size
@@ -69,13 +70,21 @@ def pressure_error(flow: Flow, sample: Sample, evidence: Evidence) -> PressureEr
             "holes": pressure * ~flow.observations.sampling.supports(points),
         }
         own[cells.kept] = np.where(wet, sum((PRESSURE_FACTORS[n] * parts[n]) ** 2 for n in parts), np.nan)
-        pressures.append(pressure[wet].std())
     sizes = np.sqrt(np.nanmean(squares, axis=1))
     layers = np.ma.masked_invalid(squares.reshape(len(times), -1, *cells.shape[-2:])).mean(axis=1)
     image = np.sqrt(np.ma.filled(np.ma.average(layers, axis=0, weights=shares), np.nan))
-    return PressureError(
-        shares @ (sizes / np.clip(pressures, 1e-300, None)), shares @ sizes, times, sizes, image
-    )
+    frames, pressures = _pressure_sizes(flow, sample)
+    relative = np.mean(np.interp(frames, times, sizes) / pressures.clip(1e-300))
+    return PressureError(relative, shares @ sizes, times, sizes, image)
+
+
+def _pressure_sizes(flow: Flow, sample: Sample) -> tuple[Array, Array]:
+    """Frames, and the pressure's deviation in each. The relative error peaks where that passes near zero."""
+    frames = flow.frame_times[:: math.ceil(len(flow.frame_times) / MOST_FRAMES)]
+    count = min(SIZED_POINTS // len(frames), len(flow.cells.places))
+    points = points_at(frames, np.random.default_rng(0).permutation(flow.cells.places)[:count])
+    pressures = np.where(inside_any(flow.walls, points), np.nan, sample(points)["p"])
+    return frames, np.nanstd(pressures.reshape(len(frames), -1), axis=1)
 
 
 def _instants(flow: Flow) -> tuple[Array, Array]:

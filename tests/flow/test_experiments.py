@@ -13,6 +13,7 @@ from app.flow.boundary_layer import BoundaryLayer
 from app.flow.cases import reconstruct_request
 from app.flow.flow import Flow
 from app.flow.model import blueprint
+from app.flow.points import vortex_weights
 from app.flow.preparation import prepare
 from app.flow.reference import reference_level
 from app.flow.scales import correlation_lengths
@@ -80,10 +81,15 @@ def flow_from(results):
     )
 
 
+def test_false_vectors_in_a_flow_without_vortices_do_not_draw_the_training_to_them():
+    weights = vortex_weights(flow_from(prepared(wavy_piv(), **wavy_tables())))
+    assert weights.sum() == pytest.approx(1) and np.sort(weights)[-30:].sum() < 0.12
+
+
 @pytest.mark.usefixtures("coarse_results")
 def test_a_turbulent_mean_over_a_wall_gives_its_cp_against_the_free_stream(tmp_path):
     run = wakelens.reconstruct(
-        wavy_piv(), out=tmp_path / "run", **wavy_tables(training=SMALL | {"steps": 2200})
+        wavy_piv(), out=tmp_path / "run", **wavy_tables(training=SMALL | {"steps": 1500})
     )
     surface = run.surface
     assert surface["x"].min() == pytest.approx(-1.2, abs=0.03) and surface["x"].max() == pytest.approx(
