@@ -9,6 +9,7 @@ only where it has a value, both of which favour it.
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
@@ -86,7 +87,9 @@ def integrator(axes: Sequence[Array], trusted: Array) -> Callable[[Array], Array
     identity = sparse.identity(trusted.size, format="csr")
     differences = identity[ends] - identity[starts]
     weighted = differences.T @ sparse.diags(np.where(trusted.flat[starts] & trusted.flat[ends], 1.0, 1e-3))
-    factors = splu((weighted @ differences + 1e-10 * identity).tocsc())
+    factors = splu(
+        (weighted @ differences + 1e-10 * identity).tocsc(), "MMD_AT_PLUS_A", options={"SymmetricMode": True}
+    )
 
     def integrate(gradient: Array) -> Array:
         across = (gradient[0, :, 1:] + gradient[0, :, :-1]) / 2 * np.diff(x)
@@ -107,30 +110,27 @@ def best_error(velocity_file: Path, truth_file: Path, config: Path) -> tuple[flo
     t, y, x = axes
     frames = np.unique(np.linspace(1, len(t) - 2, SCORED_FRAMES).round().astype(int))
     wet = ~inside_any(bodies, truth.points)
-    targets = [
-        np.flatnonzero(wet & np.isclose(truth.points[:, 0], t[i], atol=1e-3 * (t[1] - t[0]))) for i in frames
-    ]
-    integrators = {
-        margin: [integrator(axes, ndimage.distance_transform_edt(measured[i]) > margin) for i in frames]
-        for margin in MARGINS
-    }
-    trials = []
-    for space, time, splines in product(SPACE_SMOOTHING, TIME_SMOOTHING, (False, True)):
+    gradients = {}
+    for space, time in product(SPACE_SMOOTHING, TIME_SMOOTHING):
         smooth = ndimage.gaussian_filter(velocity, (0, time, space, space), mode="nearest")
-        gradient = fluid.density * pressure_gradient(axes, smooth, frames, fluid.viscosity, splines)
-        for margin, solvers in integrators.items():
-            found = []
-            for k, (frame, rows) in enumerate(zip(frames, targets, strict=True)):
-                pressure = np.where(measured[frame], solvers[k](gradient[:, k]), np.nan)
-                found.append(
-                    RegularGridInterpolator((y, x), pressure, bounds_error=False)(truth.points[rows, :0:-1])
-                )
-            pressure, rows = np.concatenate(found), np.concatenate(targets)
-            kept = np.isfinite(pressure)
-            scored = truth.points[rows[kept], 0], {"p": pressure[kept]}, {"p": truth["p"][rows[kept]]}
-            choice = {"space": space, "time": time, "splines": splines, "margin": margin}
-            trials.append((snapshot_errors(*scored, floating=["p"])["rRMSE"]["p"], choice))
-    return min(trials, key=lambda trial: trial[0])
+        for splines in (False, True):
+            gradient = fluid.density * pressure_gradient(axes, smooth, frames, fluid.viscosity, splines)
+            gradients[space, time, splines] = gradient.astype(np.float32)
+    errors = defaultdict(list)
+    # The factors of a large grid fill the memory, so they are held for one frame and margin at a time.
+    for (k, frame), margin in product(enumerate(frames), MARGINS):
+        scored = truth.select(wet & np.isclose(truth.points[:, 0], t[frame], atol=1e-3 * (t[1] - t[0])))
+        if not len(scored):
+            continue
+        integrate = integrator(axes, ndimage.distance_transform_edt(measured[frame]) > margin)
+        for choice, gradient in gradients.items():
+            pressure = np.where(measured[frame], integrate(gradient[:, k]), np.nan)
+            found = RegularGridInterpolator((y, x), pressure, bounds_error=False)(scored.points[:, :0:-1])
+            kept = np.isfinite(found)
+            own = snapshot_errors(scored.points[kept, 0], {"p": found[kept]}, {"p": scored["p"][kept]}, ["p"])
+            errors[*choice, margin].append(own["rRMSE"]["p"])
+    best = min(errors, key=lambda choice: np.mean(errors[choice]))
+    return float(np.mean(errors[best])), dict(zip(("space", "time", "splines", "margin"), best, strict=True))
 
 
 if __name__ == "__main__":
