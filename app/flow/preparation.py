@@ -29,7 +29,7 @@ from .settings import FlowSettings, FlowTraining
 
 ZONAL_EVENTS = 40
 STEPS, STEADY_STEPS = (6000, 12_000), (4000, 7000)  # the fewest and the most
-QUICK_SHARE = 0.25  # of the fewest
+QUICK_SHARE = 0.15  # of the fewest
 # The sparser the vectors, the more the equations must supply. They are counted in a unit of space and time.
 PHYSICS_WEIGHTS, DENSE = (0.1, 1.0), 40_000
 STEADY_DENSE = 500_000  # a steady flow has no other frames to lean on

@@ -54,7 +54,7 @@ def test_windows_that_stop_at_different_steps_have_one_history():
 
 
 @pytest.mark.usefixtures("without_figures", "coarse_results")
-@pytest.mark.parametrize(("quick", "steps"), [(False, 1000), (True, 250)])
+@pytest.mark.parametrize(("quick", "steps"), [(False, 1000), (True, 150)])
 def test_a_run_ends_at_the_steps_that_it_settled_and_records_them(quick, steps, tmp_path, monkeypatch):
     monkeypatch.setattr("app.flow.preparation.STEPS", (1000, 10**6))
     monkeypatch.setattr("app.training.convergence.CONVERGED", 10.0)
