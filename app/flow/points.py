@@ -20,7 +20,7 @@ ADAPTED_POINTS = 100_000  # few enough for training to know the residual at each
 DATA_MIX = (0.4, 0.4, 0.2)
 COLLOCATION_MIX = (0.5, 0.25, 0.25)
 VORTICITY_NOISE, UNCAPPED_VORTICITY = 2.0, 0.6  # in deviations, and as a share of the whole
-FEWEST_IN_VORTICES = 300  # vectors of a frame
+FEWEST_IN_VORTICES, SMALL_SHARE = 300, 0.08  # vectors of a frame, or this share of a small one
 WALL_LAYER = 0.05  # body lengths
 FADED = 10  # layers from a wall, beyond which lies a ten-thousandth of its weight
 
@@ -67,7 +67,8 @@ def vortex_weights(flow: Flow) -> Array:
     most = np.quantile(some, UNCAPPED_VORTICITY, weights=some + 1e-30, method="inverted_cdf")
     weights = _normalised(np.minimum(strength, max(most, np.percentile(some, 99))))
     # Without vortices, a few false vectors would take all the weight, and the network would learn them.
-    weights = np.minimum(weights, 1 / (FEWEST_IN_VORTICES * len(flow.frame_times)))
+    fewest = min(FEWEST_IN_VORTICES * len(flow.frame_times), SMALL_SHARE * len(data))
+    weights = np.minimum(weights, 1 / fewest)
     return weights + (1 - weights.sum()) / len(weights)
 
 

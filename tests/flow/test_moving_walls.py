@@ -56,7 +56,7 @@ def swimmer(tmp_path_factory, coarse_results):
         fluid={"viscosity": 1e-5},
         reference={"velocity": 1.0},
         body={"shape": "outlines", "file": str(home / "outlines.csv")},
-        training=TRAINING | {"steps": 2000},
+        training=TRAINING | {"steps": 2500},
     )
     (home / "outlines.csv").unlink()
     return app.open_run(run.path)
