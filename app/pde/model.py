@@ -51,8 +51,9 @@ def blueprint(problem: Problem, settings: SolveTraining) -> Blueprint:
     numbers = np.repeat(np.arange(len(edges)), settings.edge_points)
     known = {"target": np.concatenate(targets), "condition": numbers}
     weight = settings.condition_weight * len(edges)
+    inside = problem.grid(*settings.grid)
     terms = [
-        Term("physics", "equation", named["physics"], problem.grid(*settings.grid), zonal=True),
+        Term("physics", "equation", named["physics"], inside, weight=settings.physics_weight, zonal=True),
         Term("conditions", "condition", named["conditions"], np.vstack(edges), known, weight=weight),
     ]
     optimizer, stride = partial(_optimizer, settings), 10 if settings.least_squares else 250

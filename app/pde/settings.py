@@ -54,6 +54,7 @@ class SolveTraining(TrainingSettings):
     corrections: NonNegativeInt = 6  # for Levenberg-Marquardt
     grid: tuple[Count, Count]  # reference points along t and x
     edge_points: Count  # for each condition
+    physics_weight: PositiveFloat = 1.0
     condition_weight: PositiveFloat = 1.0
 
     @model_validator(mode="before")
