@@ -168,7 +168,7 @@ def stopped(*arguments, **keywords):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def trained(tmp_path_factory, coarse_results):
     """The one training. It is stopped, and resumed from its folder alone."""
     out, printed, handler = tmp_path_factory.mktemp("api") / "run", StringIO(), BufferingHandler(1000)
     logger = logging.getLogger("wakelens")
@@ -260,6 +260,7 @@ def test_wrong_points_are_named(run, points, cause):
         run.predict(points)
 
 
+@pytest.mark.usefixtures("without_drawing")
 def test_a_run_from_memory_moves_and_is_reported_and_diagnosed(run, tmp_path, monkeypatch):
     shutil.copytree(run.path, tmp_path / "moved")
     (tmp_path / "moved" / "report.html").unlink()

@@ -25,6 +25,11 @@ def settings():
 before, floatx = settings(), keras.config.floatx()
 import app
 from pathlib import Path
+from tests import shortcuts
+
+shortcuts.coarsen()
+if floatx == "float64":  # the other run draws the same figures
+    shortcuts.skip_drawing()
 
 home = Path(sys.argv[1])
 run = app.reconstruct(home / "velocity.npz", home / "flow.toml", home / floatx)

@@ -66,6 +66,7 @@ def test_the_paper_recipe_is_the_papers(observations):
     assert optimizer.get_config()["learning_rate"]["config"]["values"] == [1e-3, 5e-4, 1e-4]
 
 
+@pytest.mark.usefixtures("coarse_results")
 def test_the_front_door_simulates_trains_and_prints_the_papers_tables(tmp_path, monkeypatch):
     monkeypatch.setenv("WAKELENS_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)

@@ -126,7 +126,7 @@ def test_hills_vortex_gives_its_pressure_from_one_side_of_the_axis(tmp_path):
     assert run.metrics["accuracy"]["rRMSE"]["p"] < 3
 
 
-@pytest.mark.usefixtures("coarse_results")
+@pytest.mark.usefixtures("without_drawing", "coarse_results")
 def test_a_pipe_gives_hagen_poiseuilles_pressure_drop_and_friction(tmp_path):
     table = vectors(lambda t, x, y: (1 - (y - 2) ** 2, 0 * x), (0, 3, 40), (2.02, 2.98, 25))
     (taps := tmp_path / "taps.csv").write_text("x,y,p\n0.5,3,9.6\n1.5,3,8.8\n2.5,3,8.0\n")

@@ -21,7 +21,9 @@ from app.runs.migration import task_of
 from app.runs.studies import plan_study
 from app.training.assembly import assemble
 from app.training.trainer import train
-from tests.support import command, in_process, metrics_of, write_vortex
+from tests.support import ROOT, SMALLEST, command, in_process, metrics_of, write_vortex
+
+WITHOUT_DRAWING = "import app.cli, tests.shortcuts; tests.shortcuts.skip_drawing(); app.cli.main()"
 
 
 def travelling_wave(periods, noise=0.0):
@@ -67,8 +69,8 @@ def cluster(tmp_path):
 def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path, cluster, caplog):
     address, workers = cluster
     run, arguments = tmp_path / "run", write_vortex(tmp_path, steps=2000, windows=2, zonal_interval=0)
-    line = command("reconstruct", *arguments, "--out", run, "--scheduler", address)
-    remote = subprocess.Popen(line, stdout=subprocess.DEVNULL)
+    line = [sys.executable, "-c", WITHOUT_DRAWING, "reconstruct", *arguments, "--out", run]
+    remote = subprocess.Popen([*line, "--scheduler", address], cwd=ROOT, stdout=subprocess.DEVNULL)
     while len(list(run.glob("windows/*/checkpoints/step-*"))) < 2:
         assert remote.poll() is None
         time.sleep(0.1)
@@ -95,7 +97,7 @@ def test_windows_on_a_cluster_that_loses_a_worker_equal_those_run_here(tmp_path,
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_jobs_on_a_cluster_and_frees_their_folders(tmp_path, cluster, stop):
-    arguments = write_vortex(tmp_path, steps=10**7, windows=3, zonal_interval=0, optimizer="adam")
+    arguments = write_vortex(tmp_path, steps=10**7, windows=3, **SMALLEST)
     run = tmp_path / "run"
     process = subprocess.Popen(command("reconstruct", *arguments, "--out", run, "--scheduler", cluster[0]))
     # One signal finds the jobs training, and the other finds them starting.
@@ -114,6 +116,7 @@ def test_a_signal_stops_the_jobs_on_a_cluster_and_frees_their_folders(tmp_path, 
         assert any("stopped at step" in log.read_text() for log in run.glob("windows/*/job.log"))
 
 
+@pytest.mark.usefixtures("without_drawing", "coarse_results")
 def test_an_ensemble_gives_a_spread_and_measures_its_coverage(tmp_path):
     arguments = write_vortex(tmp_path, steps=600, zonal_interval=0, pressure_correction=False)
     in_process("reconstruct", *arguments, "--ensemble", 2, "--out", tmp_path / "run")

@@ -13,9 +13,18 @@ import xarray as xr
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 from app import load_model
-from tests.support import CYLINDER, ROOT, in_process, metrics_of, wakelens
+from app.report.style import save_figure
+from tests.support import CYLINDER, ROOT, in_process, metrics_of, wakelens, write_cylinder
 
 POINTS = np.array([[0.9, 1.0, 0.2], [0.1, 0.0, 0.0], [0.3, -0.7, 0.6], [0.5, 40.0, 0.0], [1e30, 1e30, 0.0]])
+
+
+@pytest.fixture(scope="module")
+def cylinder_run(tmp_path_factory):
+    """A finished reconstruction of Stokes's oscillating cylinder, and what it printed. Tests only read it."""
+    home = tmp_path_factory.mktemp("cylinder")
+    done = wakelens("reconstruct", *write_cylinder(home), "--steps", 3000, "--out", home / "run")
+    return home / "run", done
 
 
 @pytest.fixture
@@ -106,7 +115,8 @@ def test_keras_saved_model_and_onnx_agree_in_a_process_without_wakelens(run, tmp
     np.testing.assert_allclose(session.run(["fields"], {"points": points})[0], expected, rtol=1e-3)
 
 
-def test_the_report_is_one_page_in_which_users_text_stays_text(run, tmp_path):
+def test_the_report_is_one_page_in_which_users_text_stays_text(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.runs.reporting.save_figure", save_figure)  # with the PDFs
     copy = shutil.copytree(run, tmp_path / "copy", ignore=shutil.ignore_patterns("report.html", "figures"))
     in_process("report", copy)
     page = (copy / "report.html").read_text()
@@ -120,6 +130,7 @@ def test_the_report_is_one_page_in_which_users_text_stays_text(run, tmp_path):
     }
 
 
+@pytest.mark.usefixtures("without_drawing")
 def test_diagnose_splits_by_new_zones_and_layers(run, tmp_path):
     (tmp_path / "zones.toml").write_text('[[zone]]\nname = "early"\nbox = { t = [0.0, 0.5] }\n')
     in_process(

@@ -13,14 +13,22 @@ from app.runs.export import saved_model_loads
 from app.runs.folder import RunFolder
 from app.runs.pipeline import repair_models
 from app.runs.reporting import diagnose
+from tests import shortcuts
 from tests.support import ROOT, metrics_of, write_vortex
 
 STORED = ROOT / "tests" / "stored"
 POINTS = {"t": [0.1, 0.5, 0.9], "x": [-0.7, 0.1, 0.6], "y": 0.3}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_figures():
+    with pytest.MonkeyPatch.context() as patch:
+        shortcuts.skip_figures(patch)
+        yield
+
+
 @pytest.fixture(scope="module")
-def flow(tmp_path_factory):
+def flow(tmp_path_factory, coarse_results):
     home = tmp_path_factory.mktemp("flow")
     velocity, _, config, *_ = write_vortex(home, steps=100, zonal_interval=0, widths=[8], optimizer="adam")
     return reconstruct(velocity, config, home / "run")

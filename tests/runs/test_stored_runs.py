@@ -18,6 +18,7 @@ from tests.support import ROOT, metrics_of
 STORED = ROOT / "tests" / "stored"
 
 
+@pytest.mark.usefixtures("without_drawing")
 @pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_a_stored_run_predicts_reports_diagnoses_and_exports_as_it_did(stored, tmp_path):
     run = open_run(shutil.copytree(stored, tmp_path / "run"))
@@ -58,7 +59,7 @@ def test_a_stored_run_with_the_huber_loss_opens(tmp_path):
     assert run.folder.arrays("survey")["physics/penalty"] == "pseudo-huber"
 
 
-@pytest.mark.usefixtures("without_figures")
+@pytest.mark.usefixtures("without_figures", "coarse_results")
 def test_an_unfinished_old_run_trains_again_under_todays_method_and_says_so(tmp_path, caplog):
     stored = STORED / "format-1-flow"
     folder = with_huber(stored, tmp_path / "run")
@@ -78,6 +79,7 @@ def test_an_unfinished_old_run_trains_again_under_todays_method_and_says_so(tmp_
     )
 
 
+@pytest.mark.usefixtures("without_drawing")
 def test_an_old_run_that_stopped_after_training_keeps_its_model(tmp_path):
     stored = STORED / "format-1-solve"
     run = open_run(shutil.copytree(stored, tmp_path / "run"), resume=True)

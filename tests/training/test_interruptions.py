@@ -27,13 +27,14 @@ from tests.support import ROOT, in_process, metrics_of, wakelens, write_vortex
 # The program, made to halt at a given step so that a signal meets it there however busy the machine is.
 HALTING = """
 import contextlib, os, signal, sys
-import app.cli, app.progress
+import app.cli, app.progress, tests.shortcuts
 
 def report(step, note):
     if step == int(sys.argv[1]):
         os.kill(os.getpid(), signal.SIGSTOP)
 
 app.progress.progress = lambda title, total: contextlib.nullcontext(report)
+tests.shortcuts.coarsen()
 app.cli.main(sys.argv[2:])
 """
 
@@ -55,10 +56,12 @@ def stopped(process, number):
     return process.communicate()[1]
 
 
+@pytest.mark.usefixtures("without_figures", "coarse_results")
 def test_a_run_stopped_in_every_way_ends_as_an_unbroken_one(tmp_path):
     """The sampler acts every 250 steps, and the held-out vectors are released at step 750."""
     sampler = {"name": "asm3", "period": 250, "added": 5000}
     training = {"sampler": sampler, "zonal_balance": True, "zonal_interval": 50, "pressure_correction": False}
+    training |= {"widths": [8], "pressure_widths": [8]}  # five processes compile them
     arguments = ["reconstruct", *write_vortex(tmp_path, steps=1000, **training), "--out"]
     unbroken, run = tmp_path / "unbroken", tmp_path / "run"
     in_process(*arguments, unbroken)
