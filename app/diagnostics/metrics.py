@@ -16,6 +16,7 @@ class Accuracy(TypedDict, total=False):
     relative_l2: float
     relative_l2_squared: float
     max_error: float
+    by_field: dict[str, float]  # the relative L2 error of each field of a system
     outlet_r2: float
     reference_error: float
 
@@ -83,5 +84,7 @@ class Metrics(TypedDict, total=False):
     windows: list[list[float]]
     # A PDE also has these:
     problem: str
+    fields: list[str]
+    unknowns: dict[str, float]
     residual: Figures
     truth: Accuracy
