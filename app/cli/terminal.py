@@ -64,5 +64,7 @@ def show(*parts: "Table | str") -> None:
 
 
 def show_run(run: "Run") -> None:
-    show("", *run.task.page().summary, repr(run.verdict))
+    from ..runs.reporting import zonal_summary
+
+    show("", *run.task.page().summary, *zonal_summary(run.folder, run.task), repr(run.verdict))
     show(f"Report: {run.folder.report}", f"Gradients: tensorboard --logdir {run.folder.tensorboard}")

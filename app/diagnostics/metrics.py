@@ -66,7 +66,8 @@ class Metrics(TypedDict, total=False):
     training: Figures
     usual: Figures  # the budget and the weight that the run would have had by default
     points: Figures
-    zonal: Figures
+    zonal: Figures  # at the end of training, as are the `gradients`
+    zonal_training: Figures  # over the whole training, and by stage
     gradients: Figures
     versions: dict[str, str]
     accuracy: Accuracy

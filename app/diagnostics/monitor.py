@@ -12,7 +12,8 @@ from ..runtime import computing, keras, tf
 from ..schema import unknown_name
 from .event_log import EventLog
 from .metrics import Metrics
-from .statistics import layer_gradients, summarise
+from .noise import NOISE_BATCHES, moments, with_noise
+from .statistics import Split, layer_gradients, summarise
 
 SURVEY_BATCHES = 16
 
@@ -31,6 +32,19 @@ def watched_layers(model: PINN, term: str, names: Sequence[str] = ()) -> dict[st
     weights = model.weights_of(term)
     reached = [name for name in names or kernels if any(weight is kernels[name] for weight in weights)]
     return {name: columns_of(kernels[name], weights) for name in reached}
+
+
+def coming_splits(model: PINN, count: int, zones: Zones | None = None) -> dict[str, list[Split]]:
+    """Each zonal term's split of the next `count` batches, all at the present weights."""
+    splits: dict[str, list[Split]] = {name: [] for name in model.zonal}
+    for step in range(model.steps_done + 1, model.steps_done + 1 + count):
+        drawn = model.zonal_batches(tf.constant(step, "int64"))
+        if zones is not None:
+            labels = {name: tf.constant(zones.label(drawn[name].points.numpy()), "int64") for name in drawn}
+            drawn = {name: drawn[name]._replace(zones=labels[name]) for name in drawn}
+        for name, split in model.splits(drawn, len(zones or model.zone_names)).items():
+            splits[name].append(split)
+    return splits
 
 
 class Monitor(keras.callbacks.Callback):
@@ -54,10 +68,20 @@ class Monitor(keras.callbacks.Callback):
         row["optimizer/learning_rate"] = float(model.optimizer.learning_rate)
         self.log.scalars(step, row)
         if split_now:
-            for name, record in model.zonal.items():
-                layers = watched_layers(model, name)
-                row |= self.log.zonal(step, name, record.read(), model.zone_names, layers)
+            row |= self._log_splits(step)
         self.history.append({"step": step, **row})
+
+    def _log_splits(self, step: int) -> dict[str, float]:
+        model, row = self.model, {}
+        sampled = [name for name in model.zonal if model.terms[name].points.batch_size]
+        further = coming_splits(model, NOISE_BATCHES) if sampled else {}
+        for name, record in model.zonal.items():
+            split = record.read()
+            # A term that takes all its points at every step would only draw the same batch again.
+            independent = further[name] if name in sampled else [split, split]
+            layers = watched_layers(model, name)
+            row |= self.log.zonal(step, name, split, independent, model.zone_names, layers)
+        return row
 
 
 @computing()
@@ -66,20 +90,13 @@ def survey(
 ) -> tuple[Metrics, dict[str, Array]]:
     """Zonal metrics at the present weights, and one batch's kernel gradients keyed `term/layer/zone`."""
     watched = {name: watched_layers(model, name, layers) for name in model.zonal}
-    zoning = zones or next(iter(model.terms.values())).points.zoning
-
-    def split_at(step: int) -> dict[str, Any]:
-        drawn = model.draw(step)
-        labels = {name: tf.constant(zoning.label(drawn[name].points), "int64") for name in watched}
-        return model.splits({name: drawn[name]._replace(zones=labels[name]) for name in watched}, len(zoning))
-
-    splits = [split_at(model.steps_done + 1 + index) for index in range(batches)]
+    names, splits = zones.names if zones else model.zone_names, coming_splits(model, batches, zones)
     metrics: Metrics = {"zonal": {}, "gradients": {}}
     samples: dict[str, Array] = {}
     for name, columns in watched.items():
-        summary = summarise((split[name] for split in splits), zoning.names, columns)
+        summary = with_noise(summarise(splits[name], names, columns), moments(splits[name]))
         metrics["zonal"][name] = summary.pop("zones")
         metrics["gradients"][name] = {**summary, "weight": model.terms[name].effective_weight()}
-        for layer, by_zone in layer_gradients(splits[0][name], zoning.names, columns).items():
+        for layer, by_zone in layer_gradients(splits[name][0], names, columns).items():
             samples |= {f"{name}/{layer}/{zone}": values for zone, values in by_zone.items()}
     return metrics, samples

@@ -9,6 +9,7 @@ from ..arrays import Array
 from ..geometry.zones import WHOLE
 
 Split = tuple[Array, Array, Array]  # proportions, losses and gradients, as in `ZonalSplit`
+STATISTICS = ("proportion", "mu", "sigma", "share", "loss")
 
 
 def _ratio(numerator: Array, denominator: Array | float) -> Array:
@@ -44,23 +45,34 @@ def layer_gradients(
     return {layer: {zone: row[columns] for zone, row in by_zone.items()} for layer, columns in layers.items()}
 
 
-def summarise(splits: Iterable[Split], zones: Sequence[str], layers: Mapping[str, slice]) -> dict[str, Any]:
-    """Statistics averaged over batches, with their standard deviation between batches as `*_spread`."""
-    statistics, cosines, sizes = [], [], []
-    for split in splits:
-        statistics.append(zonal_statistics(split))
-        cosines.append(zone_cosines(split))
-        by_layer = layer_gradients(split, zones, layers).values()
-        sizes.append([[np.abs(row).mean() for row in by_zone.values()] for by_zone in by_layer])
+def magnitudes(split: Split, zones: Sequence[str], layers: Mapping[str, slice]) -> list[list[float]]:
+    """The mean size of `layer_gradients`: a row for each layer, with the whole domain in the last column."""
+    by_layer = layer_gradients(split, zones, layers).values()
+    return [[float(np.abs(row).mean()) for row in by_zone.values()] for by_zone in by_layer]
+
+
+def mean_and_spread(statistics: Mapping[str, Array], zones: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Each statistic has a row for each batch. `*_spread` is its standard deviation between them."""
     table: dict[str, dict[str, float]] = {zone: {} for zone in zones}
-    for name in statistics[0]:
-        batches = np.array([batch[name] for batch in statistics])
+    for name, batches in statistics.items():
         for zone, column in zip(zones, batches.T, strict=True):
             table[zone] |= {name: float(column.mean()), f"{name}_spread": float(column.std())}
+    return table
 
-    def labelled(rows: Iterable[str], columns: Sequence[str], matrices: Any) -> dict[str, dict[str, float]]:
-        mean = np.mean(matrices, axis=0).tolist()
-        return {row: dict(zip(columns, values, strict=True)) for row, values in zip(rows, mean, strict=True)}
 
-    magnitudes = labelled(layers, [*zones, WHOLE], sizes)
-    return {"zones": table, "cosines": labelled(zones, zones, cosines), "mean_magnitude": magnitudes}
+def labelled(rows: Iterable[str], columns: Sequence[str], matrix: Any) -> dict[str, dict[str, float]]:
+    cells = np.asarray(matrix).tolist()
+    return {row: dict(zip(columns, values, strict=True)) for row, values in zip(rows, cells, strict=True)}
+
+
+def summarise(splits: Sequence[Split], zones: Sequence[str], layers: Mapping[str, slice]) -> dict[str, Any]:
+    """The statistics of batches at the same weights, averaged."""
+    each = [zonal_statistics(split) for split in splits]
+    table = mean_and_spread({name: np.array([batch[name] for batch in each]) for name in STATISTICS}, zones)
+    cosines = np.mean([zone_cosines(split) for split in splits], axis=0)
+    sizes = np.mean([magnitudes(split, zones, layers) for split in splits], axis=0)
+    return {
+        "zones": table,
+        "cosines": labelled(zones, zones, cosines),
+        "mean_magnitude": labelled(layers, [*zones, WHOLE], sizes),
+    }

@@ -15,6 +15,8 @@ from ..physics.fields import Tensor
 from ..runtime import keras, tf
 from ..schema import unknown_name
 from .event_log import EventLog
+from .noise import NOISE_BATCHES, moments, with_noise
+from .stages import over_training
 from .statistics import summarise
 
 PointLoss = Callable[[Any, Tensor, Tensor], Tensor]
@@ -26,7 +28,8 @@ class ZonalGradients(keras.callbacks.Callback):
     `zones` maps each name to a function of `x` that marks the zone's samples, or to such a mask. The first
     match wins, and samples in no zone form "rest". `loss(model, x, y)` gives a loss for each sample; by
     default it is the loss that the model was compiled with. `layers` names the layers whose kernels get
-    histograms, by default the first and the last. `summary` holds the statistics after training.
+    histograms, by default the first and the last. After `fit`, `summary` holds the statistics at the end,
+    and `stages` holds those over that whole training and over each third of its epochs.
     """
 
     def __init__(
@@ -50,18 +53,29 @@ class ZonalGradients(keras.callbacks.Callback):
         self.batch_size, self.rng = min(batch_size, len(self.labels)), np.random.default_rng(seed)
         self.log = EventLog(log_dir, f"{time_ns()}.wakelens")
         self.summary: dict[str, Any] = {}
+        self.stages: dict[str, Any] = {}
+        self._history: list[dict[str, float]] = []  # a row for each epoch, with the statistics if it has any
         self._split: Any = None
 
     def set_model(self, model: Any) -> None:
         super().set_model(model)
         self._split = None
 
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._history, self._skipped = [], 0
+
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._skipped = epoch - len(self._history)  # by `initial_epoch`
+        row: dict[str, float] = {"step": len(self._history) + 1}
         if (epoch + 1) % self.every == 0:
-            split = self._split_a_batch()
-            self.log.zonal(epoch + 1, self.name, split, self.zones, self._watched)
+            splits = [self._split_a_batch() for _ in range(NOISE_BATCHES)]
+            row |= self.log.zonal(epoch + 1, self.name, splits[0], splits, self.zones, self._watched)
+        self._history.append(row)
 
     def on_train_end(self, logs: Any = None) -> None:
+        summaries = over_training(self._history, [self.name], len(self._history))
+        self.log.stages(summaries, self._skipped)
+        self.stages = summaries.get(self.name, {})
         self.summary = self.measure(self.model)
 
     def measure(self, model: Any, batches: int = 16) -> dict[str, Any]:
@@ -69,10 +83,11 @@ class ZonalGradients(keras.callbacks.Callback):
         if model is not self.model:
             self.set_model(model)
         splits = [self._split_a_batch() for _ in range(batches)]
-        return summarise(splits, self.zones, self._watched)
+        return with_noise(summarise(splits, self.zones, self._watched), moments(splits))
 
     def _split_a_batch(self) -> Any:
-        rows = self.rng.choice(len(self.labels), self.batch_size, replace=False)
+        # In order, so that batches which hold every sample are the same to the last digit.
+        rows = np.sort(self.rng.choice(len(self.labels), self.batch_size, replace=False))
         x, y = keras.tree.map_structure(lambda part: _batch(part, rows, self.model), self.data)
         if self._split is None:
             self._prepare(x, y)

@@ -89,7 +89,8 @@ class PINN(keras.Model):
         record = partial(ZonalRecord, len(self.zone_names), dtype=self.dtype)
         self.zonal = {term.name: record(self.weights_of(term.name)) for term in terms if term.zonal}
         self._residuals_of = cache(lambda name: compiled(partial(self.terms[name].residuals, predictor)))
-        # It is compiled apart from the steps, so that the survey after training can use it too.
+        # These are compiled apart from the steps, so that callbacks and the survey can use them too.
+        self.zonal_batches = tf.function(self._zonal_batches, autograph=False)
         self.splits = compiled(
             lambda drawn, zones: {name: self.split(name, drawn[name], zones) for name in self.zonal}
         )
@@ -170,6 +171,9 @@ class PINN(keras.Model):
         seed, first = tf.constant(self.seed, "int64"), tf.cast(step, "int64") * len(self.terms)
         terms = enumerate(self.terms.values())
         return {term.name: term.points.draw(tf.stack([seed, first + index])) for index, term in terms}
+
+    def _zonal_batches(self, step: Tensor) -> Batches:
+        return {name: batch for name, batch in self.draw(step).items() if name in self.zonal}
 
     def residuals(self, batches: Batches) -> Residuals:
         """Terms that need the same of the predictor share one pass through it."""

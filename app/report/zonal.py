@@ -1,53 +1,24 @@
-"""Training curves, and which zone drove them: in words, and as the zonal paper's Figures 5 to 7."""
+"""Training curves, and which zone drove them, with the zonal paper's Figures 5 to 7."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..arrays import Array
+from ..diagnostics.metrics import Figures, Metrics
+from ..diagnostics.stages import END, OVERALL, STAGES, spans_of
+from ..diagnostics.verdict import number
 from ..geometry.zones import WHOLE
 from .style import literal, new_figure
 from .tables import ZONAL_STATISTICS
 
-CONFLICT = -0.2  # a cosine between two zones' gradients
-VANISHING = 1e-3  # one end layer's mean gradient over the other's
 Panels = dict[str, dict[str, Array]]  # curves by their labels, for each panel's title
 BINS = 40
-
-
-def drivers(zonal: Mapping[str, Any], titles: Mapping[str, str]) -> Iterator[str]:
-    for term, zones in zonal.items():
-        leader, row = max(zones.items(), key=lambda item: item[1]["mu"])
-        part = f"has μ = {row['mu']:.2f} and supplies {row['share']:.0%} of the gradient"
-        name, points = titles.get(leader, leader), f"{row['proportion']:.0%} of the points"
-        yield f"{name} drives the {term} loss: with {points} it {part}."
-
-
-def conflicts(gradients: Mapping[str, Any], titles: Mapping[str, str]) -> list[str]:
-    found = [
-        f"In the {term} loss, {titles.get(a, a)} and {titles.get(b, b)} pull against each other "
-        f"(cosine {cosine:.2f})."
-        for term, summary in gradients.items()
-        for a, b in combinations(summary["cosines"], 2)
-        if (cosine := summary["cosines"][a][b]) < CONFLICT
-    ]
-    return found or [f"No two zones pull against each other: every cosine between them is above {CONFLICT}."]
-
-
-def vanishing(gradients: Mapping[str, Any]) -> Iterator[str]:
-    for term, summary in gradients.items():
-        sizes = {layer: by_zone[WHOLE] for layer, by_zone in summary["mean_magnitude"].items()}
-        for network in (layer.removesuffix("_first") for layer in sizes if layer.endswith("_first")):
-            first, last = sizes[f"{network}_first"], sizes[f"{network}_last"]
-            faint = min(first, last) <= VANISHING * max(first, last)
-            where = ("the first" if first < last else "the last") if faint else "neither"
-            ends = f"{first:.1e} in the first layer of “{network}” and {last:.1e} in the last"
-            yield f"The mean {term} gradient is {ends}: it vanishes in {where}."
 
 
 def training_curves(history: pd.DataFrame) -> Figure:
@@ -62,25 +33,58 @@ def training_curves(history: pd.DataFrame) -> Figure:
     return figure
 
 
-def zone_drivers(zonal: Mapping[str, Any], history: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
-    figure = new_figure(10, 2.6 * len(zonal))
-    names, panels = ZONAL_STATISTICS, figure.subplots(len(zonal), 2, squeeze=False)
-    for (term, zones), (bars, course) in zip(zonal.items(), panels, strict=True):
-        width = 0.8 / len(zones)
-        for index, (zone, row) in enumerate(zones.items()):
-            places = np.arange(len(names)) + (index - (len(zones) - 1) / 2) * width
-            spread = [row[f"{name}_spread"] for name in names]
-            style = {"label": literal(titles.get(zone, zone)), "error_kw": {"linewidth": 0.7}}
-            bars.bar(places, [row[name] for name in names], width, yerr=spread, **style)
-            if (tag := f"{term}_share/{zone}") in history:
-                logged = history.dropna(subset=tag)
-                course.plot(logged["step"], logged[tag], marker=".", markersize=3, linewidth=0.9)
-        bars.set_xticks(range(len(names)), ["proportion", "μ", "σ", "share"])
-        bars.set_title(f"{term} loss, at the end")
-        course.axhline(0, color="0.6", linewidth=0.6)
-        course.set(xlabel="step", title=f"{term} loss, share during training")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
+def zone_drivers(metrics: Metrics, history: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
+    """A row for each term. Panels that the run has nothing for are left out."""
+    terms = {term: spans_of(metrics, term) for term in metrics["zonal"]}
+    has_course = any(OVERALL in spans for spans in terms.values())
+    has_noise = any(spans[END].get("noise") for spans in terms.values())
+    figure = new_figure(10, 0.4 + 2.6 * len(terms))
+    widths = [4, *([5] if has_course else []), *([3] if has_noise else [])]
+    panels = figure.subplots(len(terms), len(widths), squeeze=False, width_ratios=widths)
+    for (term, spans), row in zip(terms.items(), panels, strict=True):
+        _statistic_bars(row[0], spans.get(OVERALL, spans[END])["zones"], titles)
+        row[0].set_title(f"{term} loss, {'over the training' if OVERALL in spans else 'at the end'}")
+        if OVERALL in spans:
+            _share_course(row[1], term, spans, history)
+        if has_noise:
+            _noise_course(row[-1], spans)
+    entries = [entry for axes in panels[0] for entry in zip(*axes.get_legend_handles_labels(), strict=True)]
+    figure.legend(*zip(*entries, strict=True), loc="outside lower center", ncols=6)
     return figure
+
+
+def _statistic_bars(axes: Axes, zones: Figures, titles: Mapping[str, str]) -> None:
+    labels = dict(zip(ZONAL_STATISTICS, ("proportion", "μ", "σ", "share"), strict=True))
+    if any(row.get("mean_share") is not None and row["noise"] for row in zones.values()):
+        labels["mean_share"] = "mean\nshare"
+    width = 0.8 / len(zones)
+    for index, (zone, row) in enumerate(zones.items()):
+        places = np.arange(len(labels)) + (index - (len(zones) - 1) / 2) * width
+        spread = [number(row.get(f"{name}_spread")) for name in labels]
+        style: Any = {"label": literal(titles.get(zone, zone)), "error_kw": {"linewidth": 0.7}}
+        axes.bar(places, [number(row[name]) for name in labels], width, yerr=spread, **style)
+    axes.set_xticks(range(len(labels)), labels.values())
+
+
+def _share_course(axes: Axes, term: str, spans: Figures, history: pd.DataFrame) -> None:
+    for index, zone in enumerate(spans[OVERALL]["zones"]):
+        logged = history.dropna(subset=(tag := f"{term}_share/{zone}"))
+        axes.plot(logged["step"], logged[tag], f"C{index}.-", markersize=3, linewidth=0.6, alpha=0.45)
+        for stage in (spans[name] for name in STAGES if name in spans):
+            share = stage["zones"][zone]["share"]
+            axes.hlines(share, stage["first_step"], stage["last_step"], f"C{index}", linewidth=2.2)
+    axes.axhline(0, color="0.6", linewidth=0.6)
+    axes.set(xlabel="step", title="share at each split, and by stage")
+
+
+def _noise_course(axes: Axes, spans: Figures) -> None:
+    stages = {span: summary for span, summary in spans.items() if span != OVERALL}
+    for zone in spans[END]["zones"]:
+        fractions = [number(summary["zones"][zone].get("noise")) for summary in stages.values()]
+        axes.plot(list(stages), fractions, ".-", linewidth=0.9, clip_on=False)
+    whole = [number(summary.get("noise")) for summary in stages.values()]
+    axes.plot(list(stages), whole, "ko-", markersize=4, label="whole domain", clip_on=False)
+    axes.set(title="fraction that is noise", ylim=(0, 1.05))
 
 
 def gradient_figures(samples: Mapping[str, Array], titles: Mapping[str, str]) -> Iterator[tuple[str, Figure]]:

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..diagnostics.metrics import Metrics
+from ..diagnostics.stages import over_training
 from ..errors import InputError, WakelensError
-from ..files import read_toml
+from ..files import read_json, read_toml
 from ..flow.preparation import resolved_settings
 from ..flow.task import FlowTask
 from ..pde.task import PdeTask
@@ -42,6 +43,15 @@ def task_of(folder: RunFolder, **given: Any) -> Task:
     kind = TASKS[folder.record.command]
     settings = kind.Settings.parse(folder.settings_table(), str(folder.config), {"folder": folder.path})
     return kind(settings, folder, **given)
+
+
+def staged_metrics(folder: RunFolder) -> Metrics:
+    """A trained run's metrics. If it predates `zonal_training`, its history gives what it can of that."""
+    metrics = folder.read_metrics()
+    if "zonal_training" not in metrics and folder.history.exists():
+        history = read_json(folder.history)
+        metrics["zonal_training"] = over_training(history, list(metrics["zonal"]), history[-1]["step"])
+    return metrics
 
 
 class OldFolder(RunFolder):

@@ -143,7 +143,8 @@ def _join(folder: RunFolder, windows: Sequence[RunFolder], spans: Any) -> tuple[
 
 
 def averaged(parts: Sequence[Any]) -> Any:
-    """The mean of nested tables of numbers, key by key."""
+    """The mean of nested tables of numbers, key by key, over the parts that have each figure."""
+    parts = [part for part in parts if part is not None] or [None]
     if isinstance(parts[0], dict):
         keys = dict.fromkeys(key for part in parts for key in part)
         return {key: averaged([part[key] for part in parts if key in part]) for key in keys}

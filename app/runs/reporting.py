@@ -8,16 +8,17 @@ import pandas as pd
 import tomli_w
 from matplotlib.figure import Figure
 
+from ..diagnostics.metrics import Metrics
 from ..errors import InputError
 from ..files import read_json, read_toml, write_json
 from ..geometry import Zones
-from ..report import tables, zonal
+from ..report import sentences, tables, zonal
 from ..report.page import without_folders, write_page
 from ..report.style import figure_style, save_figure
 from ..training.settings import RunSettings
 from ..training.task import Task
 from .folder import RunFolder, new_folder, refuse_occupied
-from .migration import open_folder, task_of
+from .migration import open_folder, staged_metrics, task_of
 from .pipeline import averaged, concatenated, load_model
 
 
@@ -27,17 +28,19 @@ def _save(figures: Iterable[tuple[str, Figure]], folder: Path) -> None:
         save_figure(figure, folder, name)
 
 
-def _training_figures(folder: RunFolder, titles: dict[str, str]) -> Iterable[tuple[str, Figure]]:
+def _training_figures(
+    folder: RunFolder, metrics: Metrics, titles: dict[str, str]
+) -> Iterable[tuple[str, Figure]]:
     history = pd.DataFrame(read_json(folder.history), dtype=float)
     yield "training", zonal.training_curves(history)
-    yield "zone-drivers", zonal.zone_drivers(folder.read_metrics()["zonal"], history, titles)
+    yield "zone-drivers", zonal.zone_drivers(metrics, history, titles)
     yield from zonal.gradient_figures(folder.arrays("gradients"), titles)
 
 
 def write_report(folder: RunFolder, task: Task) -> None:
     """Writes `figures/` and `report.html`. It needs no TensorFlow."""
-    page, metrics, record, titles = task.page(), folder.read_metrics(), folder.record, task.zones.titles
-    _save(chain(_training_figures(folder, titles), page.figures), folder.figures)
+    page, metrics, record, titles = task.page(), staged_metrics(folder), folder.record, task.zones.titles
+    _save(chain(_training_figures(folder, metrics, titles), page.figures), folder.figures)
     inputs = [file.model_dump() for file in record.inputs]
     paths = (
         [file.path for file in record.files],
@@ -57,11 +60,24 @@ def write_report(folder: RunFolder, task: Task) -> None:
         settings=tomli_w.dumps(settings),
         answers=page.answers | duration,
         tables={**shared, **page.tables},
-        drivers=zonal.drivers(metrics["zonal"], titles),
-        conflicts=zonal.conflicts(metrics["gradients"], titles),
-        vanishing=zonal.vanishing(metrics["gradients"]),
+        over_training=tables.training_tables(metrics),
+        magnitudes=tables.stage_magnitude_tables(metrics),
+        drivers=sentences.drivers(metrics, titles),
+        noise=list(sentences.noise(metrics, titles)),
+        conflicts=sentences.conflicts(metrics["gradients"], titles),
+        vanishing=sentences.vanishing(metrics),
         **page.content(),
     )
+
+
+def zonal_summary(folder: RunFolder, task: Task) -> list[tables.Table | str]:
+    """What the terminal says of the zones. The paper's cases, which are about them, get tables too."""
+    metrics, titles = staged_metrics(folder), task.zones.titles
+    drivers = sentences.drivers(metrics, titles)
+    if not folder.record.case:
+        return [*drivers, ""]
+    shown = [*tables.training_tables(metrics), *tables.stage_magnitude_tables(metrics)]
+    return [*shown, *drivers, *sentences.noise(metrics, titles), ""]
 
 
 def diagnose(
@@ -85,9 +101,17 @@ def diagnose(
         surveys.append(survey(model, batches, layers, zones))
     summaries, samples = zip(*surveys, strict=True)
     metrics, target = averaged(summaries), new_folder(out, "diagnosis", folder.path / "diagnoses")
+    if config is None:  # the splits during training were made by the run's own zones
+        metrics["zonal_training"] = staged_metrics(folder).get("zonal_training", {})
     write_json(target / "metrics.json", metrics | {"batches": batches})
     _save(zonal.gradient_figures(concatenated(samples), zones.titles), target)
-    shown = tables.zonal_table(metrics["zonal"], spread=True), tables.magnitude_table(metrics["gradients"])
-    drivers = zonal.drivers(metrics["zonal"], zones.titles)
-    conflicts = zonal.conflicts(metrics["gradients"], zones.titles)
-    return [*shown, *drivers, *conflicts, f"Statistics and figures: {target}"]
+    return [
+        *tables.training_tables(metrics),
+        tables.zonal_table(metrics["zonal"], spread=True),
+        *tables.stage_magnitude_tables(metrics),
+        tables.magnitude_table(metrics["gradients"]),
+        *sentences.drivers(metrics, zones.titles),
+        *sentences.noise(metrics, zones.titles),
+        *sentences.conflicts(metrics["gradients"], zones.titles),
+        f"Statistics and figures: {target}",
+    ]

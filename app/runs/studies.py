@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -12,9 +12,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import Field
 
+from ..diagnostics.stages import OVERALL, STAGES
 from ..errors import InputError
 from ..files import read_toml, write_text
 from ..flow.cases import case_request, reconstruct_request
+from ..geometry.zones import WHOLE
 from ..pde.settings import solve_request
 from ..report.page import write_page
 from ..report.style import figure_style, new_figure, save_figure
@@ -24,6 +26,7 @@ from ..training.settings import RunSettings
 from ..training.task import Results
 from .folder import RunFolder
 from .jobs import run_jobs
+from .migration import staged_metrics
 
 MOST_RUNS = 2000
 Show = Callable[[Table, Path], None]
@@ -146,7 +149,7 @@ def run_study(path: Path, out: Path | None, scheduler: str | None, show: Show) -
         finally:
             # Whatever has finished is worth comparing, even after a failure.
             rows = [
-                {"group": run.group, "seed": run.seed, "run": run.name, **_figures(folder.read_metrics())}
+                {"group": run.group, "seed": run.seed, "run": run.name, **_figures(staged_metrics(folder))}
                 for run, folder in zip(runs, folders, strict=True)
                 if folder.finished
             ]
@@ -164,6 +167,7 @@ def _figures(metrics: Mapping[str, Any]) -> dict[str, Any]:
         "points": {name: metrics["points"][name] for name in metrics["zonal"]},
         "zonal": metrics["zonal"],
         "gradients": {term: summary["mean_magnitude"] for term, summary in metrics["gradients"].items()},
+        "zonal_training": metrics.get("zonal_training", {}),
     }
     row = pd.json_normalize(wanted).iloc[0].dropna().to_dict()
     return row | ({"verdict": metrics["verdict"]["level"]} if "verdict" in metrics else {})
@@ -177,15 +181,35 @@ def _write_comparison(title: str, runs: pd.DataFrame, planned: int, folder: Path
     write_text(folder / "study.csv", runs.assign(group=labels).to_csv(index=False, lineterminator="\n"))
     save_figure(_spread_figure(runs), folder / "figures", "comparison")
     headline = _summary("Mean and standard deviation over seeds", runs, HEADLINES)
-    zonal = []
-    for term in dict.fromkeys(column.split(".")[1] for column in runs if column.startswith("zonal.")):
-        for name in ZONAL_STATISTICS:
-            columns = runs.filter(regex=rf"^zonal\.{term}\.[^.]+\.{name}$")
-            zones = {column: column.split(".")[2] for column in columns}
-            zonal.append(_summary(f"{term} loss: {name}", runs, zones))
+    terms = dict.fromkeys(column.split(".")[1] for column in runs if column.startswith("zonal."))
+    zonal = _zonal_sections(runs, terms)
     content = {"headline": headline, "zonal": zonal, "runs": runs.to_dict("records"), "planned": planned}
     write_page("study.html", folder / "study.html", title=title, **content)
     return headline
+
+
+def _zonal_sections(runs: pd.DataFrame, terms: Iterable[str]) -> dict[str, list[Table]]:
+    """The tables under each heading. A pattern chooses a table's columns, and its groups label them."""
+    stage, zone = f"({'|'.join(STAGES)})", "([^.]+)"
+    sections: dict[str, list[Table]] = {}
+
+    def add(heading: str, title: str, pattern: str) -> None:
+        matches = filter(None, (re.fullmatch(pattern, column) for column in runs))
+        if labels := {match[0]: " ".join(match.groups()) for match in matches}:
+            sections.setdefault(heading, []).append(_summary(title.replace("_", " "), runs, labels))
+
+    for term in terms:
+        course, loss = rf"zonal_training\.{re.escape(term)}\.", f"{term} loss"
+        for name in (*ZONAL_STATISTICS, "mean_share"):
+            add("Zones over the training", f"{loss}: {name}", rf"{course}{OVERALL}\.zones\.{zone}\.{name}")
+        add("Zones by stage", f"{loss}: share", rf"{course}{stage}\.zones\.{zone}\.share")
+        add("Zones by stage", f"{loss}: fraction that is noise", rf"{course}{stage}\.noise")
+        for end in ("first", "last"):
+            sizes = rf"{course}{stage}\.mean_magnitude\.([^.]+)_{end}\.{WHOLE}"
+            add("Size of the gradients by stage", f"{loss}: mean size in the {end} layers", sizes)
+        for name in (*ZONAL_STATISTICS, "mean_share"):
+            add("Zones at the end", f"{loss}: {name}", rf"zonal\.{re.escape(term)}\.{zone}\.{name}")
+    return sections
 
 
 def _summary(title: str, runs: pd.DataFrame, labels: Mapping[str, str]) -> Table:

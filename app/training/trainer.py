@@ -17,6 +17,7 @@ from .. import __version__
 from ..arrays import Array
 from ..diagnostics.event_log import EventLog
 from ..diagnostics.monitor import Monitor, survey
+from ..diagnostics.stages import over_training
 from ..errors import InputError, Interrupted, WakelensError
 from ..files import read_arrays, write_arrays
 from ..models.pinn import PINN
@@ -190,6 +191,8 @@ def train(training: Training, checkpoints: Path, tensorboard: Path) -> Results:
 def _diagnostics(training: Training, supervisor: _Supervisor) -> Results:
     model, history = training.model, supervisor.history
     metrics, samples = survey(model)
+    metrics["zonal_training"] = over_training(history, list(model.zonal), training.steps)
+    supervisor.log.stages(metrics["zonal_training"])
     metrics["points"] = {}
     for name, term in model.terms.items():
         counts = np.bincount(term.points.in_use(term.points.zones), minlength=len(model.zone_names))
