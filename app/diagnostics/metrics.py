@@ -54,6 +54,14 @@ class Forces(TypedDict):
     components: dict[str, Figures]  # for each load, its size and the reasons to doubt it
 
 
+class Balance(TypedDict, total=False):
+    """How the equation's term compares with the data and the conditions, at the end of training."""
+
+    curvature: dict[str, float]  # of the loss, by term
+    ratio: float | None  # the equation's curvature over the largest of the others
+    advised_weight: float | None  # for `training.physics_weight`, if that is too large
+
+
 class Judgement(TypedDict):
     level: str
     headline: str
@@ -69,6 +77,7 @@ class Metrics(TypedDict, total=False):
     zonal: Figures  # at the end of training, as are the `gradients`
     zonal_training: Figures  # over the whole training, and by stage
     gradients: Figures
+    balance: Balance
     versions: dict[str, str]
     accuracy: Accuracy
     verdict: Judgement

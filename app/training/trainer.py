@@ -15,9 +15,11 @@ import numpy as np
 
 from .. import __version__
 from ..arrays import Array
+from ..diagnostics.curvature import curvatures
 from ..diagnostics.event_log import EventLog
 from ..diagnostics.monitor import Monitor, survey
 from ..diagnostics.stages import over_training
+from ..diagnostics.weighting import balance_of
 from ..errors import InputError, Interrupted, WakelensError
 from ..files import read_arrays, write_arrays
 from ..models.pinn import PINN
@@ -193,6 +195,10 @@ def _diagnostics(training: Training, supervisor: _Supervisor) -> Results:
     metrics, samples = survey(model)
     metrics["zonal_training"] = over_training(history, list(model.zonal), training.steps)
     supervisor.log.stages(metrics["zonal_training"])
+    roles = {term.name: term.role for term in training.blueprint.terms}
+    # Least squares solves for all the terms at each step, so a stiff one does not hold the others back.
+    if {"equation"} < set(roles.values()) and not training.blueprint.least_squares:
+        metrics["balance"] = balance_of(curvatures(model, roles), roles)
     metrics["points"] = {}
     for name, term in model.terms.items():
         counts = np.bincount(term.points.in_use(term.points.zones), minlength=len(model.zone_names))
