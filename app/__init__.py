@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 if TYPE_CHECKING:
-    from .api import inspect, load_model, open_run, reconstruct, run_case, solve
+    from .api import compare, inspect, load_model, open_run, reconstruct, run_case, solve
     from .diagnostics.zonal_gradients import ZonalGradients
     from .errors import InputError, WakelensError
     from .geometry import Body, Zone
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SOAP", "Body", "Condition", "InputError", "LeastSquaresPINN", "LevenbergMarquardt", "Problem", "Run",
-    "WakelensError", "ZonalGradients", "Zone", "inspect", "load_model", "open_run", "reconstruct", "run_case",
-    "solve",
+    "WakelensError", "ZonalGradients", "Zone", "compare", "inspect", "load_model", "open_run", "reconstruct",
+    "run_case", "solve",
 ]  # fmt: skip
 
 # Names are loaded on first use. TensorFlow takes seconds to import, and only the later modules need it.

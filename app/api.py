@@ -1,5 +1,6 @@
 """The Python API. The command line is a thin layer on it."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from .schema import merged
 
 if TYPE_CHECKING:
     from .models import Predictor
+    from .runs.comparing import Comparison
 
 Location = Path | str | None
 
@@ -121,6 +123,15 @@ def open_run(folder: Path | str, *, resume: bool = False) -> Run:
     if resume:
         pipeline.resume(open_folder(folder))
     return Run(open_folder(folder))
+
+
+def compare(*runs: Any, out: Location = None) -> "Comparison":
+    """Writes the page and the spreadsheet of a study for finished runs: folders, `Run`s, or lists of them."""
+    from .runs.comparing import compare_runs
+
+    groups = (run if isinstance(run, Iterable) and not isinstance(run, str) else [run] for run in runs)
+    paths = [run.path if isinstance(run, Run) else _named(run) for group in groups for run in group]
+    return compare_runs(paths, _path(out))
 
 
 def load_model(run: Path | str) -> "Predictor":

@@ -243,3 +243,15 @@ def study(
     from ..runs.studies import run_study
 
     run_study(file, out, scheduler, lambda table, page: terminal.show(table, f"Comparison: {page}"))
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or a study's folder.")],
+    out: Out = None,
+) -> None:
+    """Compare finished runs, labelled by the settings in which they differ."""
+    from .. import api
+
+    comparison = api.compare(runs, out=out)
+    terminal.show(comparison.headline, f"Comparison: {comparison.page}")

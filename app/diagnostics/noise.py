@@ -49,9 +49,9 @@ def with_noise(summary: Figures, estimates: Array) -> Figures:
     of the mean gradient, and `noise_share` is its part of the noise; each sums to one over the zones.
     """
     mean, noise, product = estimates.mean(axis=0)
-    wholes = estimates[:, 0, -1]
-    error = wholes.std(ddof=1) / np.sqrt(len(wholes)) if len(wholes) > 2 else np.inf
-    resolved = noise[-1] == 0 or mean[-1] > STANDARD_ERRORS * error
+    # The estimates' scatter bounds the error, and so does the noise; a changing mean inflates only the first.
+    scatter = estimates[:, 0, -1].std(ddof=1) if len(estimates) > 2 else np.inf
+    resolved = mean[-1] > STANDARD_ERRORS * min(scatter, noise[-1]) / np.sqrt(len(estimates))
 
     def fraction(part: float, whole: float) -> float | None:
         return float(part / whole) if whole > 0 else None

@@ -35,7 +35,13 @@ def drivers(metrics: Metrics, titles: Titles) -> Iterator[str]:
         for rival, own in others:
             if own["led"] >= RIVAL:
                 counts += f", and {rival} in {round(own['led'] * count)}"
-        yield f"Over the training, {name} drives {lead} {counts}."
+        text = f"Over the training, {name} drives {lead} {counts}."
+        if row.get("mean_share") is not None:
+            steadiest, own = _ranked(summary, titles, "mean_share")[0]
+            if steadiest != name:
+                shares = f"{own['mean_share']:.0%} against {row['mean_share']:.0%}"
+                text += f" But {steadiest} supplies more of the mean gradient, without batch noise: {shares}."
+        yield text
 
 
 def noise(metrics: Metrics, titles: Titles) -> Iterator[str]:

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..diagnostics.metrics import Metrics
+from ..diagnostics.weighting import advised_weight, with_weight_advice
 from ..errors import InputError, Interrupted
 from ..files import read_json
 from ..progress import log
@@ -91,6 +93,8 @@ def _train(folder: RunFolder, task: Task) -> tuple["Predictor", list[Results]]:
     with computing():
         training = assemble(task)
         diagnostics = train(training, folder.checkpoints, folder.tensorboard)
+        # The stored settings will hold the steps either way, so they cannot tell.
+        diagnostics.metrics["training"]["steps_stated"] = task.settings.training.steps is not None
         model, results = task.finish(training)
     return model, [diagnostics, results]
 
@@ -101,8 +105,17 @@ def _results(folder: RunFolder, task: Task, model: "Predictor") -> None:
     log.info("Writing the results and the report")
     members = [load_model(RunFolder(path)) for path in sorted(folder.members.glob("seed-*"))]
     folder.save(task.results(model, members))
-    folder.save(Results({"verdict": task.judge(folder.read_metrics())}))
+    folder.save(Results(_judged(task, folder.read_metrics())))
     write_report(folder, task)
+
+
+def _judged(task: Task, metrics: Metrics) -> Metrics:
+    """The task's verdict, with the advice on the physics weight that every kind of run shares."""
+    verdict = task.judge(metrics)
+    if not (balance := metrics.get("balance")):
+        return {"verdict": verdict}
+    balance["advised_weight"] = advised_weight(balance, task.settings.training.physics_weight)
+    return {"balance": balance, "verdict": with_weight_advice(verdict, balance)}
 
 
 def load_model(folder: RunFolder) -> "Predictor":
