@@ -72,7 +72,7 @@ class Monitor(keras.callbacks.Callback):
         self.history.append({"step": step, **row})
 
     def _log_splits(self, step: int) -> dict[str, float]:
-        model, row = self.model, {}
+        model, row = self.model, dict[str, float]()
         sampled = [name for name in model.zonal if model.terms[name].points.batch_size]
         further = coming_splits(model, NOISE_BATCHES) if sampled else {}
         for name, record in model.zonal.items():

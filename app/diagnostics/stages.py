@@ -65,7 +65,7 @@ def _by_stage(rows: History, term: str, steps: int) -> Figures:
 
 
 def _finite(values: Array) -> Array:
-    return np.isfinite(values).reshape(len(values), -1).all(axis=1)
+    return np.all(np.isfinite(values).reshape(len(values), -1), axis=1)
 
 
 def _on_one_scale(estimates: Array) -> Array:

@@ -23,7 +23,7 @@ def drivers(metrics: Metrics, titles: Titles) -> Iterator[str]:
     """Names the zone with the largest share of each loss's gradient, over the training if that is known."""
     for term in metrics["zonal"]:
         spans = spans_of(metrics, term)
-        summary = spans.get(OVERALL, spans[END])
+        summary = spans[OVERALL if OVERALL in spans else END]
         (name, row), *others = _ranked(summary, titles)
         part = f"has μ = {row['mu']:.2f} and supplies {row['share']:.0%} of the gradient"
         lead = f"the {term} loss: with {row['proportion']:.0%} of the points it {part}."

@@ -42,7 +42,7 @@ def zone_drivers(metrics: Metrics, history: pd.DataFrame, titles: Mapping[str, s
     widths = [4, *([5] if has_course else []), *([3] if has_noise else [])]
     panels = figure.subplots(len(terms), len(widths), squeeze=False, width_ratios=widths)
     for (term, spans), row in zip(terms.items(), panels, strict=True):
-        _statistic_bars(row[0], spans.get(OVERALL, spans[END])["zones"], titles)
+        _statistic_bars(row[0], spans[OVERALL if OVERALL in spans else END]["zones"], titles)
         row[0].set_title(f"{term} loss, {'over the training' if OVERALL in spans else 'at the end'}")
         if OVERALL in spans:
             _share_course(row[1], term, spans, history)
