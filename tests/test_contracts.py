@@ -14,7 +14,7 @@ from app.geometry import Body, Space, Wall, wall_distance
 from app.geometry.open_wall import OpenWall, WallLine, WallSheet
 from app.geometry.outlines import Outlines
 from app.geometry.space import norm, points_at
-from app.geometry.walls import quarter_turn
+from app.geometry.vectors import quarter_turn
 from app.pde.settings import solve_request
 from app.physics.equations import Axisymmetric, AxisymmetricMean, Equations, NavierStokes, ReynoldsAveraged
 from app.physics.exact import Beltrami, HillsVortex

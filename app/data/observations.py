@@ -1,5 +1,6 @@
 """The one container for measured and for true values."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -99,6 +100,13 @@ class Observations:
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else np.sort(rows.astype(np.intp) % len(self))
         return replace(self, points=self.points.take(rows, axis=0), values=self.values.take(rows, axis=0))
+
+    def without(self, causes: Mapping[str, Array]) -> Self:
+        """Leaves out the rows that each cause marks, and counts them among the rejected."""
+        counts = Counter({cause: int(rows.sum()) for cause, rows in causes.items()})
+        kept = self.select(~np.any(list(causes.values()), axis=0)) if counts.total() else self
+        rejected = dict(Counter(self.provenance.rejected) + counts)
+        return replace(kept, provenance=replace(self.provenance, rejected=rejected))
 
     def sample(self, count: int) -> Self:
         """At most `count` of the observations, the same ones at every call."""

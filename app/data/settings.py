@@ -83,9 +83,8 @@ class Crop(Settings):
         kept = np.ones(len(points), bool)
         for column, ends in zip(points.T, (self.t, self.x, self.y, self.z), strict=False):
             if ends:
-                margin = 1e-9 * (
-                    ends[1] - ends[0]
-                )  # converting a unit must not push out a vector on the edge
+                # Converting a unit must not push out a vector on the edge.
+                margin = 1e-9 * (ends[1] - ends[0])
                 kept &= (column >= ends[0] - margin) & (column <= ends[1] + margin)
         return kept
 

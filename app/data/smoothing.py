@@ -60,7 +60,8 @@ def smooth(t: Array, values: Array, lengths: Array, positions: Array) -> tuple[A
     size = np.abs(values[links + 1] - values[links]).mean() or 1.0
     t, values = t / step, np.ascontiguousarray(values.T) / size
 
-    if measurable := lengths.max() > 3:
+    measurable = lengths.max() > 3
+    if measurable:
         prior = _fit(t, values, starts, lengths, _pooling(positions))
     else:
         prior = Prior(np.full(len(values), LEAST_VARIANCE), np.full(len(t), LEAST_VARIANCE), np.ones(len(t)))
@@ -127,37 +128,37 @@ def _add_batch(t: Array, values: Array, steps: list[Array], prior: Prior, result
     vague = VAGUE * (jitter / np.minimum(interval, 1) ** 2 + curvature)
     covariance, history = np.eye(3)[..., None, None] * np.array([vague, vague, curvature]), []
     for rows, following in zip(steps, [*steps[1:], first[:0]], strict=True):
-        total, surprise = covariance[0, 0] + jitter, values[:, rows] - state[0]
+        total, innovation = covariance[0, 0] + jitter, values[:, rows] - state[0]
         gain = covariance[0] / total
-        state, covariance = state + gain * surprise, covariance - gain[:, None] * covariance[0]
+        state, covariance = state + gain * innovation, covariance - gain[:, None] * covariance[0]
         move, noise = _step(t[following] - t[following - 1])
         noise *= prior.roughness[following - 1]
-        history.append((rows, state, covariance, gain, total, surprise, move, noise))
+        history.append((rows, state, covariance, gain, total, innovation, move, noise))
         state = _times(move, state[..., : len(following)])
         covariance = _transformed(move, covariance[..., : len(following)]) + noise
 
-    # The later samples pull on the state, and `firmness` is the covariance of that pull.
-    pull, firmness = state, covariance
-    for rows, state, covariance, gain, total, surprise, move, noise in reversed(history):
-        n, back = pull.shape[-1], move.swapaxes(0, 1)
-        result.roughness[0, rows[:n]] = (pull * _times(noise, pull)).sum(axis=(0, 1))
-        result.roughness[1, rows[:n]] = (noise * firmness).sum(axis=(0, 1, 2))
-        later = _times(back, pull), _transformed(back, firmness)
-        pull, firmness = np.zeros(state.shape), np.zeros(covariance.shape)
-        pull[..., :n], firmness[..., :n] = later
-        result.states[..., rows] = state + _times(covariance, pull)
+    # The score of the later samples is Durbin and Koopman's r, and its covariance, the information, their N.
+    score, information = state, covariance
+    for rows, state, covariance, gain, total, innovation, move, noise in reversed(history):
+        n, back = score.shape[-1], move.swapaxes(0, 1)
+        result.roughness[0, rows[:n]] = (score * _times(noise, score)).sum(axis=(0, 1))
+        result.roughness[1, rows[:n]] = (noise * information).sum(axis=(0, 1, 2))
+        later = _times(back, score), _transformed(back, information)
+        score, information = np.zeros(state.shape), np.zeros(covariance.shape)
+        score[..., :n], information[..., :n] = later
+        result.states[..., rows] = state + _times(covariance, score)
         for order in (1, 2):
-            explained = (covariance[order] * _times(firmness, covariance[order])).sum(axis=0)
+            explained = (covariance[order] * _times(information, covariance[order])).sum(axis=0)
             result.variances[order - 1][:, rows] = covariance[order, order] - explained
 
-        shared = _times(firmness, gain)
-        misfit = surprise / total - (gain * pull).sum(axis=0)
+        shared = _times(information, gain)
+        misfit = innovation / total - (gain * score).sum(axis=0)
         expected = 1 / total + (gain * shared).sum(axis=0)
         result.jitter[...] += (misfit**2).sum(axis=1), expected.sum(axis=1)
-        pull[0] += misfit
-        firmness[0] -= shared
-        firmness[:, 0] -= shared
-        firmness[0, 0] += expected
+        score[0] += misfit
+        information[0] -= shared
+        information[:, 0] -= shared
+        information[0, 0] += expected
 
 
 def _step(intervals: Array) -> tuple[Array, Array]:

@@ -22,9 +22,8 @@ def gather_evidence(flow: Flow, sample: Sample) -> tuple[Evidence, dict[str, Arr
     """The figures that the verdict rests on, and maps of the residual and of the misfit."""
     equations, data = flow.equations, flow.observations
     rows = np.random.default_rng(0).choice(len(data), min(len(data), CHECKED_POINTS), replace=False)
-    misfit = (
-        flow.measurements.misses(lambda points: equations.velocity(sample(points)), rows) / flow.fluctuation
-    )
+    misses = flow.measurements.misses(lambda points: equations.velocity(sample(points)), rows)
+    misfit = misses / flow.fluctuation
     sizes = norm(misfit)
     # These points lie off the vectors and between the frames, where mere memorising would show.
     points = flow.domain.draw(CHECKED_POINTS, np.random.default_rng(0))

@@ -12,6 +12,7 @@ from ..geometry import Space, Wall, inside_any
 from ..geometry.motions import common_period
 from ..geometry.region import Cells, Region
 from ..geometry.space import norm, places_of
+from ..geometry.vectors import bounding_box
 from ..geometry.walls import rms_speed
 from ..physics.equations import Equations, curl
 from ..samplers.domain import Domain
@@ -90,7 +91,7 @@ class Flow:
         edges = [wall.surface(0.0).places for wall in self.settings.wall if wall.table.seen]
         corners = np.vstack([places_of(data.bounds), *edges])
         places = np.vstack([*(data.places[rows] for rows in groups), *edges])
-        return Region(places, np.array([corners.min(axis=0), corners.max(axis=0)]))
+        return Region(places, bounding_box(corners))
 
     @cached_property
     def grid(self) -> Grid | None:
@@ -108,12 +109,8 @@ class Flow:
         """The place through which a volume is cut for drawing: the first body, or else the most vorticity."""
         data = self.observations
         if self.settings.bodies:
-            return (
-                self.walls[0]
-                .extremes(self.frame_times)
-                .mean(axis=(0, 1))
-                .clip(self.region.low, self.region.high)
-            )
+            centre = self.walls[0].extremes(self.frame_times).mean(axis=(0, 1))
+            return centre.clip(self.region.low, self.region.high)
         some = data.select(data.sampling.around(data.times[len(data.times) // 2], 20_000))
         if len(self.space.axes) == 2:
             return some.places.mean(axis=0)

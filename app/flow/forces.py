@@ -30,7 +30,7 @@ from .uncertainty import PressureError, load_error
 COEFFICIENTS = {"cd": "fx", "cl": "fy", "cz": "fz", "cm_x": "moment_x", "cm_y": "moment_y", "cm": "moment"}
 WIDEST_BLIND_ZONE = 0.1  # body lengths
 LONGEST_REACH = 0.25  # of the control volume, in body lengths
-# The layer that settles the wall stresses reaches past the first vectors, within these body lengths.
+# The layer that balances the wall stresses reaches past the first vectors, within these body lengths.
 LAYER_SPACINGS, LAYER_DEPTHS = 2.0, (0.02, 0.1)
 
 
@@ -68,22 +68,15 @@ def force_results(flow: Flow, samples: Sequence[Sample], error: PressureError) -
             columns[f"{name}_pressure"] = values
     if partly := [own for own in walls if own.never_whole and own.seen.any()]:
         parts = combined_loads([own.partial for own in partly], [own.stresses.wall for own in partly], times)
-        columns |= {
-            f"{name}_partial": values for name, values in (parts | _coefficients(flow, parts)).items()
-        }
+        parts |= _coefficients(flow, parts)
+        columns |= {f"{name}_partial": values for name, values in parts.items()}
     if len(walls) > 1:
         for number, own in enumerate(walls, start=1):
             columns |= {f"{name}_body{number}": values for name, values in own.loads.items()}
             if own.never_whole:
                 columns |= {f"{name}_partial_body{number}": values for name, values in own.partial.items()}
     if len(samples) > 1:
-        members = [
-            [
-                _net(flow, _stresses(each, flow, own.stresses.wall, own.layer, times)[1].loads())
-                for own in summed
-            ]
-            for each in samples[1:]
-        ]
+        members = [[_member_loads(each, flow, own, times) for own in summed] for each in samples[1:]]
         for name in _forces(flow):
             totals = [total[name], *(sum(loads[name] for loads in member) for member in members)]
             columns[f"{name}_spread"] = np.std(np.array(totals), axis=0, ddof=1)
@@ -118,7 +111,9 @@ def _coefficients(flow: Flow, loads: Any, part: str = "") -> dict[str, Array]:
 
 def _net(flow: Flow, loads: dict[str, Array]) -> dict[str, Array]:
     """The loads, with zero for those that symmetry cancels."""
-    return {name: values * name.startswith(flow.equations.loads) + 0.0 for name, values in loads.items()}
+    # An unknown load stays NaN, and adding zero takes the sign from -0.0.
+    factors = {name: 1 if name.startswith(flow.equations.loads) else 0 for name in loads}
+    return {name: factors[name] * values + 0.0 for name, values in loads.items()}
 
 
 def _layer_depth(flow: Flow, wall: Wall) -> float:
@@ -137,9 +132,16 @@ def _stresses(
         return wall_distance(flow.walls, points) * flow.region.contains(places_of(points))
 
     own = wall_stresses(sample, wall, flow.equations, times)
-    both = own, balanced(own, sample, flow.equations, _layer_depth(flow, wall), clearance)
-    own, settled = (each if layer.resolved else each._replace(shear=each.shear * np.nan) for each in both)
-    return own, settled
+    mended = balanced(own, sample, flow.equations, _layer_depth(flow, wall), clearance)
+    if layer.resolved:
+        return own, mended
+    return own._replace(shear=own.shear * np.nan), mended._replace(shear=mended.shear * np.nan)
+
+
+def _member_loads(sample: Sample, flow: Flow, own: WallLoads, times: Array) -> dict[str, Array]:
+    """The loads that another member of an ensemble puts on the same wall."""
+    _, stresses = _stresses(sample, flow, own.stresses.wall, own.layer, times)
+    return _net(flow, stresses.loads())
 
 
 def _control_volume(
@@ -160,14 +162,13 @@ def _control_volume(
 
 def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoads:
     layer, spacing = BoundaryLayer.of(flow, wall), flow.observations.spacing
-    unsettled, stresses = _stresses(sample, flow, wall, layer, times)
+    unbalanced, stresses = _stresses(sample, flow, wall, layer, times)
     places, normals, areas, _ = stresses.surface
     others = [other for other in flow.walls if other is not wall]
     to_edge = flow.view.clearance(places[:, ::4]).min(axis=1)
     to_others = wall_distance(others, points_at(times, places)).reshape(areas.shape)
-    loads = stresses.loads() | _control_volume(
-        sample, flow, wall, times, np.minimum(to_edge, to_others.min(axis=1))
-    )
+    clearance = np.minimum(to_edge, to_others.min(axis=1))
+    loads = stresses.loads() | _control_volume(sample, flow, wall, times, clearance)
     seen = flow.view.contains(places, 2 * spacing) & (to_others > -spacing / 2)
     names, panels = LOADS[wall.dimensions], stresses.panel_loads()
     in_view = {name: np.sum(panels[name] * seen, axis=1) for name in names}
@@ -183,7 +184,7 @@ def _wall_loads(sample: Sample, flow: Flow, wall: Wall, times: Array) -> WallLoa
     missing = 0 * normals if layer.resolved else layer.laminar_shear(sample, flow.equations, stresses)
     friction = stresses._replace(pressure=0 * areas, shear=missing).loads()
     known = {name: np.where(whole, values, np.nan) for name, values in _net(flow, loads).items()}
-    adjustment = {name: loads[name] - values for name, values in unsettled.loads().items()}
+    adjustment = {name: loads[name] - values for name, values in unbalanced.loads().items()}
     pressed = stresses._replace(pressure=np.ones_like(areas), shear=0 * normals).panel_loads()
     exposure = {name: np.abs(pressed[name]).sum(axis=1) / 2 for name in names}
     doubts = (_net(flow, own) for own in (hidden, friction, adjustment, exposure))

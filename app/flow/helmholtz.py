@@ -14,7 +14,7 @@ def steps_of(axes: list[Array]) -> Array:
 
 
 def wavenumbers(fields: Array, steps: Array, first: int = 0) -> tuple[Array, Array]:
-    """Those of the cosines along x and y, or with `first` = 1 those of the sines."""
+    """The wavenumbers of the cosines along x and y, or with `first` = 1 those of the sines."""
     kx, ky = (
         (np.pi * (first + np.arange(count)) / (count * step)).astype(np.float32)
         for count, step in zip(fields.shape[2:0:-1], steps, strict=True)
@@ -31,7 +31,7 @@ def from_cosine_waves(waves: Array) -> Array:
 
 
 def _mixed_waves(images: Array, sines: int) -> Array:
-    """Sines along the axis `sines`, and cosines along the other."""
+    """Transforms into sines along the axis `sines`, and cosines along the other."""
     return fft.dst(fft.dct(images, axis=3 - sines, norm="ortho"), axis=sines, norm="ortho")
 
 

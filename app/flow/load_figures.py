@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from ..geometry import Wall
-from ..geometry.meshes import vector_areas
+from ..geometry.vectors import vector_areas
 from ..report.style import new_figure, time_step
 from ..wording import format_time
 from .figures import Scene, limits

@@ -26,9 +26,8 @@ class Measurements(NamedTuple):
         if "jitter_x" in data.names and "sigma_u" in data.names:
             return cls(*_displacements(data))
         stated = all(f"sigma_{name}" in data.names for name in data.space.components)
-        return cls(
-            data.points, data.velocity, _columns(data, "sigma_", data.space.components) if stated else None
-        )
+        sigmas = _columns(data, "sigma_", data.space.components) if stated else None
+        return cls(data.points, data.velocity, sigmas)
 
     @property
     def sharing(self) -> int:
@@ -52,9 +51,8 @@ class Measurements(NamedTuple):
     def misses(self, velocity_at: Callable[[Array], Array], rows: Array) -> Array:
         """The measured less the modelled velocity in these rows."""
         shifts = [0.0] if self.reaches is None else [-self.reaches[rows], self.reaches[rows]]
-        return self.velocity[rows] - np.mean(
-            [velocity_at(self.points[rows] + shift) for shift in shifts], axis=0
-        )
+        modelled = np.mean([velocity_at(self.points[rows] + shift) for shift in shifts], axis=0)
+        return self.velocity[rows] - modelled
 
 
 def _columns(data: Observations, prefix: str, names: tuple[str, ...]) -> Array:

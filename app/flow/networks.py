@@ -25,9 +25,8 @@ def untrained_model(flow: Flow) -> FieldModel:
     origin = (flow.domain.low + flow.domain.high) / 2
     scaling = Scaling(origin, np.array([time_unit, *[flow.length] * len(space.axes)]))
     speed = 1.5 * flow.signal
-    sizes = dict.fromkeys(space.components, speed) | {
-        "p": flow.equations.density * speed * (flow.speed + speed)
-    }
+    sizes = dict.fromkeys(space.components, speed)
+    sizes["p"] = flow.equations.density * speed * (flow.speed + speed)
     means = dict(zip(space.components, flow.mean_velocity, strict=True))
     fitted = tuple(flow.equations.fitted)
     sizes |= {name: 1.5 * float(np.sqrt(np.nanmean(flow.observations[name] ** 2))) for name in fitted}

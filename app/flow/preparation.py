@@ -1,7 +1,5 @@
 """A flow's first stage: read the vectors, check them, and settle every setting that was left open."""
 
-import math
-from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +13,7 @@ from ..data.checks import Assessment, check_observations
 from ..data.reading import read_observations, read_taps, read_truth
 from ..errors import InputError
 from ..geometry import default_zones
-from ..geometry.space import norm, times_of
+from ..geometry.space import norm
 from ..geometry.zones import stream_axes, wall_zones
 from ..progress import log
 from ..training.settings import InputFile
@@ -26,6 +24,7 @@ from .placing import placed_walls
 from .reference import usable_taps
 from .scales import free_stream, mean_length, record_length
 from .settings import FlowSettings, FlowTraining
+from .windows import window_count
 
 ZONAL_EVENTS = 40
 STEPS, STEADY_STEPS = (6000, 12_000), (4000, 7000)  # the fewest and the most
@@ -36,10 +35,6 @@ STEADY_DENSE = 500_000  # a steady flow has no other frames to lean on
 STEADY_CONTINUITY = 3.0  # continuity holds exactly, and carries the flow across a gap to the wall
 TURBULENT_SHARE = 1 / 3  # of that weight: stresses are noisy, so their equations hold less well
 CORRELATIONS_PER_UNIT = 3.0
-MOST_CYCLES = 2.5  # in one time window
-FEWEST_FRAMES, FEWEST_VECTORS = 30, 50_000  # a window with less is limited by its data, not by its network
-OVERLAP = 0.12  # of a window's length
-FEWEST_SHARED_INTERVALS = 4
 
 
 def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessment, FlowSettings]:
@@ -64,11 +59,12 @@ def _frontal_area(settings: FlowSettings, times: Array, length: float, stream: A
     """The area that the first body shows to the stream. A planar flow has none: its loads are per span."""
     bodies, axis = settings.bodies, settings.data.symmetry_axis
     if axis is not None:
-        return float(
-            np.pi * (np.abs(bodies[0].extremes(times)[..., 1] - axis).max() if bodies else length / 2) ** 2
-        )
-    if len(stream) == 2 or not bodies:
-        return None if len(stream) == 2 else length**2
+        radius = np.abs(bodies[0].extremes(times)[..., 1] - axis).max() if bodies else length / 2
+        return float(np.pi * radius**2)
+    if len(stream) == 2:
+        return None
+    if not bodies:
+        return length**2
     vertices, faces = bodies[0].mesh(times[0])
     shadows = shapely.polygons((vertices @ stream_axes(stream)[1:].T)[faces])
     return float(shapely.union_all(shadows[shapely.area(shadows) > 0], grid_size=1e-6 * length).area)
@@ -78,10 +74,11 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
     """`data` and `truth` are in memory, or else the run's record names their files."""
     settings = _with_simulation(settings)
     assert settings.run is not None
-    if data is None and not (data := [Path(file.path) for file in settings.run.files]):
-        raise InputError(
-            "this run was stopped before it had stored the data that it was given; start it again"
-        )
+    if data is None:
+        data = [Path(file.path) for file in settings.run.files]
+        if not data:
+            cause = "this run was stopped before it had stored the data that it was given"
+            raise InputError(f"{cause}; start it again")
     observations = read_observations(data, settings.data)
     arrays = {}
     if truth is not None:
@@ -166,8 +163,7 @@ def _without_spoilt_rows(flow: Flow) -> Observations:
     if not (flow.walls and flow.space.is_mean and flow.settings.data.remove_outliers):
         return data
     spoilt = np.any([spoilt_rows(flow, wall) for wall in flow.walls], axis=0)
-    rejected = dict(Counter(data.provenance.rejected) + Counter({"along a wall": int(spoilt.sum())}))
-    return replace(data.select(~spoilt), provenance=replace(data.provenance, rejected=rejected))
+    return data.without({"along a wall": spoilt})
 
 
 def _with_scales(flow: Flow) -> Flow:
@@ -198,7 +194,8 @@ def resolved_settings(flow: Flow) -> FlowSettings:
         "continuity_factor": round(continuity, 1) if training.loss == "robust" else 1.0,
         "zonal_interval": 50 * max(1, round(steps / ZONAL_EVENTS / 50)) if steps >= 50 else steps,
     }
-    stream = flow.mean_velocity * (norm(flow.mean_velocity) > 0.25 * flow.speed)
+    has_stream = norm(flow.mean_velocity) > 0.25 * flow.speed
+    stream = flow.mean_velocity if has_stream else 0 * flow.mean_velocity
     t_range, *ranges = flow.observations.bounds.T
     if settings.wall and not settings.bodies:
         zones = wall_zones(settings.wall[0], float(norm(flow.correlation_lengths[1])) / 2)
@@ -208,29 +205,3 @@ def resolved_settings(flow: Flow) -> FlowSettings:
         zone=[zone.model_dump() for zone in settings.zone or zones],
         training={key: value for key, value in derived.items() if getattr(training, key) is None},
     )
-
-
-def window_count(flow: Flow) -> int:
-    data = flow.observations
-    affordable = min(len(data.times) // FEWEST_FRAMES, len(data) // FEWEST_VECTORS)
-    if flow.space.is_mean or affordable < 2:
-        return 1
-    # Where frames are too empty to compare, a cycle is taken to last as long as the flow takes for a length.
-    cycle = flow.length / flow.speed if data.sampling.pooled else flow.cycle_time
-    windows_long = np.ptp(data.times) / (MOST_CYCLES * cycle)
-    return int(np.clip(math.ceil((windows_long - OVERLAP) / (1 - OVERLAP)), 1, affordable))
-
-
-def window_spans(times: Array, count: int) -> Array:
-    """The first and last time of each window. Windows overlap, and hold equal numbers of frames."""
-    intervals = len(times) - 1
-    shared = max(FEWEST_SHARED_INTERVALS, round(OVERLAP * intervals / (count - OVERLAP * (count - 1))))
-    if intervals < shared * (count + 1):
-        raise InputError(f"training.windows: {len(times)} frames are too few for {count} windows")
-    starts = np.round(np.linspace(0, intervals - shared, count + 1)).astype(int)
-    return np.column_stack([times[starts[:-1]], times[starts[1:] + shared]])
-
-
-def window_of(observations: Observations, span: Array) -> Observations:
-    t = times_of(observations.points)
-    return observations.select(slice(np.searchsorted(t, span[0]), np.searchsorted(t, span[1], "right")))

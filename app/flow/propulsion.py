@@ -8,7 +8,7 @@ import pandas as pd
 from ..arrays import Array
 from ..geometry import inside_any
 from ..geometry.space import norm, points_at
-from ..geometry.walls import quarter_turn
+from ..geometry.vectors import quarter_turn
 from ..geometry.zones import AXIS_TOLERANCE
 from ..physics.loads import Sample, Stresses
 from .flow import Flow
@@ -45,7 +45,8 @@ class Propulsion:
         # To the left of a body that swims towards -x is -y. The opposite keeps the sign of the lift.
         side = np.append(-quarter_turn(self.heading[:2]), self.heading[2:] * 0)
         side = side / norm(side) if norm(side) > 0.1 else np.eye(len(side))[1]
-        side *= "fy" in self.flow.equations.loads
+        if "fy" not in self.flow.equations.loads:  # symmetry cancels the lateral force
+            side = 0 * side
         parts: dict[str, Array] = {}
         along = {cause: force @ self.heading for cause, force in causes.items()}
         directions = {
@@ -114,9 +115,8 @@ def _mean_velocity(stresses: Stresses) -> Array:
     """The steady part of the body's travel. A beat that does not close its last cycle hardly shows in it."""
     times, pivots = stresses.times, stresses.wall.pivot(stresses.times)
     phases = 2 * np.pi * np.outer(times, np.outer([1, 2], np.unique(stresses.wall.frequencies)))
-    basis = np.column_stack(
-        [(times - times.mean()) / np.ptp(times), np.ones(len(times)), np.cos(phases), np.sin(phases)]
-    )
+    elapsed = (times - times.mean()) / np.ptp(times)
+    basis = np.column_stack([elapsed, np.ones(len(times)), np.cos(phases), np.sin(phases)])
     return np.linalg.lstsq(basis, pivots, rcond=1e-3)[0][0] / np.ptp(times)
 
 
@@ -130,9 +130,8 @@ def _course(flow: Flow, stresses: Stresses) -> tuple[float, Array]:
     if (speed := float(norm(advance))) > HOVERING * stresses.wall.peak_speed:
         return speed, advance / speed
     loads = stresses.loads()
-    force = np.array(
-        [loads[f"f{axis}"].mean() * (f"f{axis}" in flow.equations.loads) for axis in flow.space.axes]
-    )
+    names = [f"f{axis}" for axis in flow.space.axes]
+    force = np.array([loads[name].mean() if name in flow.equations.loads else 0.0 for name in names])
     return 0.0, force / norm(force) if force.any() else -np.eye(len(force))[0]
 
 

@@ -83,7 +83,7 @@ def usable_taps(flow: Flow, taps: Observations) -> Observations:
     if lost.any():
         axes, low, high = flow.space.axes, flow.region.low, flow.region.high
         tap = ", ".join(f"{axis} = {at:.4g}" for axis, at in zip(axes, taps.places[lost][0], strict=True))
-        view = ", ".join(map("{} = {:.4g} to {:.4g}".format, axes, low, high))
+        view = ", ".join(f"{axis} = {a:.4g} to {b:.4g}" for axis, a, b in zip(axes, low, high, strict=True))
         cause = f"outside the view or inside a solid, such as the tap at {tap}; the view is {view}"
         if lost.all():
             raise InputError(f"{name}: every tap lies {cause}")

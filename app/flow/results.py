@@ -123,9 +123,8 @@ def _accuracy(samples: Sequence[Sample], truth: Observations) -> Accuracy:
         others = (sample(truth.points)["p"] for sample in samples[1:])
         table = pd.DataFrame(np.column_stack([truth["p"], predicted["p"], *others]))
         true, *centred = (table - table.groupby(times).transform("mean")).to_numpy().T
-        accuracy["spread_coverage"] = float(
-            np.mean(np.abs(centred[0] - true) <= 2 * np.std(centred, 0, ddof=1))
-        )
+        covered = np.abs(centred[0] - true) <= 2 * np.std(centred, 0, ddof=1)
+        accuracy["spread_coverage"] = float(np.mean(covered))
     return accuracy
 
 
@@ -168,8 +167,10 @@ def field_series(flow: Flow, models: Sequence[Predictor], reference: str) -> Fie
         axes = region.axes((box / np.clip(box / data.spacing**count, *SCATTERED_NODES[count])) ** (1 / count))
     shape = [len(lines) for lines in reversed(axes)]
     slopes = [f"{name}_{axis}" for name in flow.space.components for axis in flow.space.axes]
-    nodes = int(np.prod(shape)) * len(flow.frame_times)
-    samples = [sampler(model, flow, (*model.fields, *slopes), nodes) for model in models]
+    size = int(np.prod(shape))
+    samples = [
+        sampler(model, flow, (*model.fields, *slopes), size * len(flow.frame_times)) for model in models
+    ]
 
     def block(t: float, nodes: Array) -> dict[str, Array]:
         indices = np.unravel_index(nodes, shape)[::-1]
@@ -187,10 +188,10 @@ def field_series(flow: Flow, models: Sequence[Predictor], reference: str) -> Fie
         return masked_fields(flow, points, fields)
 
     def frame(t: float) -> dict[str, Array]:
-        count, fields = int(np.prod(shape)), dict[str, Array]()
-        for start in range(0, count, BLOCK):
-            for name, values in block(t, np.arange(start, min(start + BLOCK, count))).items():
-                fields.setdefault(name, np.empty(count, values.dtype))[start : start + BLOCK] = values
+        fields: dict[str, Array] = {}
+        for start in range(0, size, BLOCK):
+            for name, values in block(t, np.arange(start, min(start + BLOCK, size))).items():
+                fields.setdefault(name, np.empty(size, values.dtype))[start : start + BLOCK] = values
         return fields
 
     attributes = {name: dict(stated) for name, stated in ATTRIBUTES.items()}

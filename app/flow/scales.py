@@ -10,7 +10,7 @@ from ..data import Observations
 from ..geometry import Wall, inside_any, wall_distance
 from ..geometry.meshes import on_a_sphere
 from ..geometry.space import lattice, norm, points_at
-from ..geometry.walls import quarter_turn
+from ..geometry.vectors import quarter_turn
 from .settings import FlowSettings
 
 RASTER, TRIANGULATED = {2: 200, 3: 40}, {2: 30_000, 3: 10_000}  # by the number of dimensions
@@ -121,9 +121,8 @@ def _far_stream(data: Observations, bodies: Sequence[Wall], poles: int) -> Strea
     fitted instead, by least absolute deviations, with sources and vortices a_k at poles z_k in the bodies.
     """
     heading = data.stream @ (1, 1j) / norm(data.stream)
-    data = data.select(
-        wall_distance(bodies, data.points) > CLEAR_OF_BODY * max(body.length for body in bodies)
-    )
+    clearance = CLEAR_OF_BODY * max(body.length for body in bodies)
+    data = data.select(wall_distance(bodies, data.points) > clearance)
     z, conjugate = data.places @ (1, 1j), data.velocity @ (1, -1j)
     columns: list[Array] = [np.ones_like(z)]
     outside = np.ones(len(z), bool)

@@ -8,8 +8,7 @@ import pandas as pd
 from ..arrays import Array
 from ..data.stencils import search_tree
 from ..geometry import Wall
-from ..geometry.meshes import vector_areas
-from ..geometry.walls import quarter_turn
+from ..geometry.vectors import quarter_turn, vector_areas
 from ..physics.loads import Stresses
 from ..training.task import SurfaceMesh
 from .flow import Flow
@@ -27,7 +26,7 @@ def surface_table(flow: Flow, stresses: Stresses, number: int, seen: Array, supp
     values = {"p": stresses.pressure, "cp": stresses.pressure / flow.dynamic_pressure}
     if stresses.wall.dimensions == 2:
         onward = np.sign(np.sum(np.diff(places[0], axis=0) * quarter_turn(normals[0, 1:])))
-        where = {"s": stresses.arcs} | by_axis("", places)
+        where = {"s": stresses.surface.arcs} | by_axis("", places)
         values["shear"] = onward * np.sum(stresses.shear * quarter_turn(normals), axis=-1)
     else:
         where = by_axis("", places)
@@ -52,9 +51,8 @@ def on_mesh(wall: Wall, panels: pd.DataFrame, t: float) -> SurfaceMesh:
         theirs = panels[["normal_x", "normal_y", "normal_z"]].to_numpy()[rows]
         weights = ((np.einsum("ni,nki->nk", normals, theirs) > 0) + 1e-6) / (gaps + 1e-9 * wall.length) ** 2
         near = gaps[:, 0] < 3 * np.sqrt(panels["area"].max())
-        values[near] = np.einsum(
-            "nk,nkj->nj", weights / weights.sum(axis=1)[:, None], panels[names].to_numpy()[rows]
-        )[near]
+        shares = weights / weights.sum(axis=1)[:, None]
+        values[near] = np.einsum("nk,nkj->nj", shares, panels[names].to_numpy()[rows])[near]
     return SurfaceMesh(vertices, faces, {"p": values[:, 0], "cp": values[:, 1], "shear": values[:, 2:]})
 
 

@@ -17,9 +17,10 @@ from ..training.task import Blueprint, Results, Store, Task
 from .cases import CASES, RECIPES
 from .flow import Flow
 from .holding_out import held_out_errors
-from .preparation import prepare, usual_budget, window_of, window_spans
+from .preparation import prepare, usual_budget
 from .settings import FlowSettings
 from .verdict import judge_flow
+from .windows import window_of, window_spans
 
 if TYPE_CHECKING:
     from ..models import Predictor

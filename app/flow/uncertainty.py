@@ -64,7 +64,8 @@ def pressure_error(flow: Flow, sample: Sample, evidence: Evidence) -> PressureEr
         integrals = [
             fft.idctn(fft.dctn(part.reshape(cells.shape)) / wavenumbers).ravel() for part in residual
         ]
-        pressure = fields["p"] - fields["p"][wet := heights > 0].mean()
+        wet = heights > 0
+        pressure = fields["p"] - fields["p"][wet].mean()
         parts = uniform | {
             "residual": equations.density * norm(np.transpose(integrals))[cells.kept],
             "holes": pressure * ~flow.observations.sampling.supports(points),
@@ -79,7 +80,7 @@ def pressure_error(flow: Flow, sample: Sample, evidence: Evidence) -> PressureEr
 
 
 def _pressure_sizes(flow: Flow, sample: Sample) -> tuple[Array, Array]:
-    """Frames, and the pressure's deviation in each. The relative error peaks where that passes near zero."""
+    """Gives frames, and the pressure's deviation in each. Where that is small, the relative error peaks."""
     frames = flow.frame_times[:: math.ceil(len(flow.frame_times) / MOST_FRAMES)]
     count = min(SIZED_POINTS // len(frames), len(flow.cells.places))
     points = points_at(frames, np.random.default_rng(0).permutation(flow.cells.places)[:count])
@@ -93,9 +94,8 @@ def _instants(flow: Flow) -> tuple[Array, Array]:
         return flow.span[:1], np.ones(1)
     end = 1 / max(len(flow.frame_times), INSTANTS + 2)
     fractions = np.array([0, *(np.arange(INSTANTS) + 0.47) / INSTANTS, 1])
-    return flow.span[0] + np.ptp(flow.span) * fractions, np.array(
-        [end, *[(1 - 2 * end) / INSTANTS] * INSTANTS, end]
-    )
+    shares = np.array([end, *[(1 - 2 * end) / INSTANTS] * INSTANTS, end])
+    return flow.span[0] + np.ptp(flow.span) * fractions, shares
 
 
 def _errors_without_residual(flow: Flow, evidence: Evidence) -> dict[str, float]:

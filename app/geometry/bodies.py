@@ -22,7 +22,8 @@ from ..schema import Settings, explained
 from ..wording import format_time
 from . import shapes
 from .harmonics import WALL_POINTS, fit_harmonics
-from .meshes import Ball, Solid, mended
+from .mending import mended
+from .meshes import Ball, Solid
 from .motions import ANGLES, Angle, Harmonic, HarmonicPitch, MotionTable, measured_frequency
 from .outlines import Outlines
 from .shapes import Contour, Outline
@@ -206,11 +207,8 @@ class Body(Wall):
     @cached_property
     def frequencies(self) -> list[float]:  # type: ignore[override]
         if (motion := self.table.motion) is None:
-            return [
-                harmonic.frequency
-                for harmonic in self.table.harmonics.values()
-                if harmonic and harmonic.amplitude
-            ]
+            harmonics = filter(None, self.table.harmonics.values())
+            return [harmonic.frequency for harmonic in harmonics if harmonic.amplitude]
         return [frequency for name in motion.measured if (frequency := measured_frequency(motion, name))]
 
     @cached_property
@@ -237,11 +235,14 @@ class Body(Wall):
             known = self.table.motion.t
             rounding = 0.01 * (known[-1] - known[0]) / len(known)
             if first < known[0] - rounding or last > known[-1] + rounding:
-                times = (format_time(t, rounding) for t in (known[0], known[-1], first, last))
-                raise InputError("body.motion covers t = {} to {}, but t = {} to {} is needed".format(*times))
+                covered, needed = (
+                    " to ".join(format_time(t, rounding) for t in ends)
+                    for ends in ((known[0], known[-1]), (first, last))
+                )
+                raise InputError(f"body.motion covers t = {covered}, but t = {needed} is needed")
 
     def outline(self, n: int, graded: bool = False) -> Outline:
-        """`n` panels in the body frame: equal arcs, or if `graded` shorter where the wall curves."""
+        """Gives `n` panels in the body frame. They are equal, or if `graded` shorter where it curves."""
         return self._form.outline(n, graded)
 
     def pose(self, t: ArrayLike, derivative: int = 0) -> Array:
@@ -260,7 +261,7 @@ class Body(Wall):
         return pose
 
     def _placed(self, t: ArrayLike, derivative: int = 0) -> list[Array]:
-        """The pivot and the angles apart."""
+        """Splits the pose into the pivot's place and the angles."""
         return np.split(self.pose(t, derivative), [self.dimensions], axis=-1)
 
     def pivot(self, t: ArrayLike) -> Array:

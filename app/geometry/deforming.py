@@ -13,7 +13,7 @@ from . import tracing
 from .harmonics import fit_deforming
 from .motions import frequency_of
 from .space import in_box, norm
-from .tracing import as_pairs
+from .vectors import as_complex, as_pairs, bounding_box
 from .walls import Features, Surface, Wall, require_units
 
 if TYPE_CHECKING:
@@ -21,10 +21,6 @@ if TYPE_CHECKING:
 
 STATES = 4
 CHUNK = 1024
-
-
-def _numbers(vectors: ArrayLike) -> Array:
-    return np.asarray(vectors, float) @ np.array([1, 1j])
 
 
 class DeformingBody(Wall):
@@ -56,7 +52,8 @@ class DeformingBody(Wall):
         t = np.linspace(self._times[0], self._times[-1], min(4 * len(self._times), 20_000))
         velocities = self.surface(t, 32).velocities.reshape(len(t), -1)
         leading = np.linalg.svd(velocities - velocities.mean(axis=0), full_matrices=False)[0][:, 0]
-        return [frequency] if self.moves and (frequency := frequency_of(leading, np.ptp(t))) else []
+        frequency = frequency_of(leading, np.ptp(t)) if self.moves else None
+        return [frequency] if frequency else []
 
     @cached_property
     def peak_speed(self) -> float:  # type: ignore[override]
@@ -68,21 +65,22 @@ class DeformingBody(Wall):
         require_units(self.table.converted_from, si_units)
         times, usual = self._times, float(np.median(np.diff(self._times)))
         within = np.sum((times > first - usual / 2) & (times < last + usual / 2))
-        if not self.table.period and (
-            first < times[0] - usual / 20 or last > times[-1] + usual / 20 or within < 3
-        ):
+        falls_short = first < times[0] - usual / 20 or last > times[-1] + usual / 20 or within < 3
+        if falls_short and not self.table.period:
             ends = (format_time(t, usual / 20) for t in (times[0], times[-1], usual, first, last))
             cover = "its outlines cover t = {} to {}, {} apart, but the vectors t = {} to {}".format(*ends)
             raise InputError(f"{cover}; they miss frames, or have another clock")
         if self._stated:
-            surface, rates = self.surface(times, 64), self._motion(times[:, None], (np.arange(64) + 0.5) / 64)
-            stated, seen = (
-                np.sum(v * surface.normals, axis=-1) for v in (surface.velocities, as_pairs(rates))
-            )
-            if np.linalg.norm(stated - seen) > 0.5 * max(
-                np.linalg.norm(seen), 0.2 * np.linalg.norm(surface.velocities)
-            ):
-                raise InputError("its u and v do not agree with how its outlines move; check their units")
+            self._check_stated_velocity()
+
+    def _check_stated_velocity(self) -> None:
+        """Across the wall, the velocity in the file must be about that at which the outlines move."""
+        surface = self.surface(self._times, 64)
+        rates = as_pairs(self._motion(self._times[:, None], (np.arange(64) + 0.5) / 64))
+        stated, seen = (np.sum(own * surface.normals, axis=-1) for own in (surface.velocities, rates))
+        size = max(np.linalg.norm(seen), 0.2 * np.linalg.norm(surface.velocities))
+        if np.linalg.norm(stated - seen) > 0.5 * size:
+            raise InputError("its u and v do not agree with how its outlines move; check their units")
 
     def missed_frames(self, first: float, last: float) -> str | None:
         times, usual = self._times, float(np.median(np.diff(self._times)))
@@ -119,25 +117,24 @@ class DeformingBody(Wall):
         places = centre + turn * self._on_modes(t, self._shapes(middles)[which])
         chords = turn * self._on_modes(t, np.diff(self._shapes(edges), axis=0)[which])
         lengths = np.abs(chords)
-        return Surface(
-            as_pairs(places), as_pairs(-1j * chords / lengths), lengths, self._velocity(t, middles[which])
-        )
+        normals = as_pairs(-1j * chords / lengths)
+        return Surface(as_pairs(places), normals, lengths, self._velocity(t, middles[which]))
 
     def pivot(self, t: ArrayLike) -> Array:
         """Moments are taken about the centroid of the outline."""
         return as_pairs(self._shape.frame(self._held(t))[0])
 
     def _local(self, t: ArrayLike, places: ArrayLike) -> tuple[Array, Array]:
-        """For every point, the amplitudes of the modes and its place in the body's frame."""
+        """Every point gets the amplitudes of the modes at its time, and its place in the body's frame."""
         times, which = np.unique(self._held(t), return_inverse=True)
         (centre, turn), which = self._shape.frame(times), which.reshape(np.shape(t))
-        local = (_numbers(places) - centre[which]) / turn[which]
-        return self._shape.modes.amplitudes(times).astype(np.float32)[
-            np.broadcast_to(which, local.shape)
-        ], local
+        local = (as_complex(np.asarray(places, float)) - centre[which]) / turn[which]
+        amplitudes = self._shape.modes.amplitudes(times).astype(np.float32)
+        return amplitudes[np.broadcast_to(which, local.shape)], local
 
     def _nearest(self, amplitudes: Array, local: Array) -> tuple[Array, Array]:
-        """The signed distance of flat rows, and the position on the wall that is nearest to each."""
+        """Each place gets its signed distance, and the position on the wall that is nearest to it."""
+        shape, amplitudes, local = local.shape, amplitudes.reshape(-1, amplitudes.shape[-1]), local.ravel()
         shapes, count = self._shape.modes.shapes, tracing.STATIONS
         longest = np.abs(np.diff(shapes[0])).max()
         across, up = (part.astype(np.float32) for part in (shapes.real, shapes.imag))
@@ -155,23 +152,17 @@ class DeformingBody(Wall):
                 picked = np.flatnonzero(rows)[:, None], stations
                 distance, edge = _distance_from_chain(x[picked] + 1j * y[picked])
                 found[:, start : start + CHUNK][:, rows] = distance, (stations[:, 1] + edge) / count % 1
-        return found[0], found[1]
+        return found[0].reshape(shape), found[1].reshape(shape)
 
     def signed_distance(self, t: ArrayLike, places: ArrayLike) -> Array:
-        amplitudes, local = self._local(t, places)
-        return self._nearest(amplitudes.reshape(-1, amplitudes.shape[-1]), local.ravel())[0].reshape(
-            local.shape
-        )
+        return self._nearest(*self._local(t, places))[0]
 
     @cached_property
     def _reach(self) -> Array:
         """A box in the body's frame that always holds it."""
-        swept = as_pairs(
-            self._shape.modes.at(np.linspace(self._times[0], self._times[-1], 3 * len(self._times)))
-        )
-        return np.array([swept.min(axis=(0, 1)), swept.max(axis=(0, 1))]) + np.outer(
-            [-0.02, 0.02], self.length
-        )
+        times = np.linspace(self._times[0], self._times[-1], 3 * len(self._times))
+        swept = as_pairs(self._shape.modes.at(times).ravel())
+        return bounding_box(swept) + np.outer([-0.02, 0.02], self.length)
 
     def contains(self, t: ArrayLike, places: ArrayLike) -> Array:
         amplitudes, local = self._local(t, places)
@@ -184,9 +175,8 @@ class DeformingBody(Wall):
 
     def velocity(self, t: ArrayLike, places: ArrayLike) -> Array:
         """The velocity of the nearest point of the wall."""
-        amplitudes, local = self._local(t, places)
-        positions = self._nearest(amplitudes.reshape(-1, amplitudes.shape[-1]), local.ravel())[1]
-        return self._velocity(self._held(t), positions.reshape(local.shape))
+        _, positions = self._nearest(*self._local(t, places))
+        return self._velocity(self._held(t), positions)
 
     def features(self, times: Array) -> Features:
         """The states are the pose with its rate, and the leading modes of the shape."""

@@ -26,7 +26,10 @@ HEIGHTS = np.geomspace(0.002, 2, 11)  # above an open wall, at which its distanc
 
 
 class Harmonics(NamedTuple):
-    """In the body frame and in body lengths. If the wall deforms, all but the cores lead with modes."""
+    """The sums' terms are in the body frame and in body lengths.
+
+    If the wall deforms, all but the cores have a leading axis of modes.
+    """
 
     poles: Array  # (poles, axes)
     cores: Array  # (poles,): radii that keep the sums finite inside the body
@@ -110,19 +113,14 @@ def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harm
     """
     axes = outline.points.shape[1]
     (deepest, share), radii = DEPTH_BEHIND_WALL[axes], _inscribed_radii(outline.points, outline.normals)
-    chosen, depths, cores, scales = _medial_poles(
-        outline.points, outline.normals, (share * radii).clip(max=deepest)
-    )
+    depths = (share * radii).clip(max=deepest)
+    chosen, depths, cores, scales = _medial_poles(outline.points, outline.normals, depths)
     poles = outline.points[chosen] - depths[:, None] * outline.normals[chosen]
 
-    def fit(places: Array, targets: Array, weights: Array | float, ridge: Array) -> Array:
+    def fit(places: Array, targets: Array, weights: Array | float, dipole_ridge: float) -> Array:
         design = np.column_stack([pole_basis(places, poles, cores) * scales, np.ones(len(places))])
-        rows = np.vstack(
-            [
-                design * weights,
-                np.diag(np.append(np.repeat(ridge[:1].tolist() + [ridge[1]] * axes, len(poles)), 0)),
-            ]
-        )
+        ridges = np.repeat([1.0, *[dipole_ridge] * axes], len(poles))
+        rows = np.vstack([design * weights, np.diag(np.append(ridges, 0))])
         return np.linalg.lstsq(rows, np.pad(targets * weights, ((0, rows.shape[1]), (0, 0))))[0]
 
     above = [outline.points[::4] + height * outline.normals[::4] for height in HEIGHTS]
@@ -133,9 +131,9 @@ def fit_along_wall(outline: Outline, distance: Callable[[Array], Array]) -> Harm
     bends = outline.normals - outline.normals.mean(axis=0)
     solution = np.hstack(
         [
-            fit(places, 2 * heights, 1 / (np.abs(heights) + SHALLOWEST), np.ones(2)),
+            fit(places, 2 * heights, 1 / (np.abs(heights) + SHALLOWEST), 1.0),
             # Dipoles are preferred here, since their field fades with the height.
-            fit(outline.points, bends / max(np.abs(bends).max(), 0.05), 1.0, np.array([1, RIDGE])),
+            fit(outline.points, bends / max(np.abs(bends).max(), 0.05), 1.0, RIDGE),
         ]
     )
     return Harmonics(poles, cores, solution[:-1] * scales[:, None], solution[-1])

@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, Discriminator, Field, InstanceOf, Positive
 
 from ..arrays import Array
 from .harmonics import WALL_POINTS, fit_along_wall
-from .meshes import Sheet, open_edges, split, wound_alike
+from .mending import open_edges, wound_alike
+from .meshes import Sheet, split
 from .shapes import Curve, Outline
 from .space import norm
 from .stating import Triangles, WallTable, stated_as, with_files_read
@@ -98,9 +99,8 @@ class FixedWall(Wall):
 
     def signed_distance(self, t: ArrayLike, places: ArrayLike) -> Array:
         places = np.asarray(places, float)
-        return self._distance(places.reshape(-1, self.dimensions)).reshape(places.shape[:-1]) + np.zeros(
-            np.shape(t)
-        )
+        distance = self._distance(places.reshape(-1, self.dimensions)).reshape(places.shape[:-1])
+        return distance + np.zeros(np.shape(t))
 
     def contains(self, t: ArrayLike, places: ArrayLike) -> Array:
         return self.signed_distance(t, places) < -TOLERANCE * self.length
@@ -149,26 +149,24 @@ class OpenWall(FixedWall):
         from scipy.spatial import KDTree
 
         if places.shape[1] == 3:
-            return self._drawn_out(places[:, 2].min(), places[:, 2].max()).facing(places, velocity, spacing)
+            return self._extruded(places[:, 2].min(), places[:, 2].max()).facing(places, velocity, spacing)
         heights, arcs = self._whole.nearest(places)
         beside = (arcs > 0) & (arcs < (1 - 1e-9) * self._whole.line.length) & velocity.any(axis=1)
-        fluid = self.table.fluid or (
-            "left" if _flow_on_side(places, velocity, heights * beside) < 0 else "right"
-        )
+        fluid = self.table.fluid
+        if fluid is None:
+            fluid = "left" if _flow_on_side(places, velocity, heights * beside) < 0 else "right"
         heights = -heights if fluid == "left" else heights
         if (wet := beside & (heights >= 0)).sum() < 2:
             return OpenWall(self.table.changed(fluid=fluid))
-        stations = shapely.line_interpolate_point(
-            self._whole.line, np.linspace(arcs[wet].min(), arcs[wet].max(), STATIONS)
-        )
+        along = np.linspace(arcs[wet].min(), arcs[wet].max(), STATIONS)
+        stations = shapely.line_interpolate_point(self._whole.line, along)
         gaps, nearest = KDTree(places[wet]).query(shapely.get_coordinates(stations))
         # Reflections blind PIV more in some places than in others.
         feet = arcs[wet][nearest[gaps <= 3 * gaps.min() + 8 * spacing]]
-        return OpenWall(
-            self.table.changed(fluid=fluid, seen=(feet.min(), feet.max()) if np.ptp(feet) else None)
-        )
+        seen = (feet.min(), feet.max()) if np.ptp(feet) else None
+        return OpenWall(self.table.changed(fluid=fluid, seen=seen))
 
-    def _drawn_out(self, low: float, high: float) -> "OpenSurface":
+    def _extruded(self, low: float, high: float) -> "OpenSurface":
         """In a volume, the line stands for a wall that is the same at every z."""
         line, margin = self._whole.vertices, (high - low) / 4
         rows, count = np.arange(len(line) - 1)[:, None], len(line)
@@ -176,9 +174,8 @@ class OpenWall(FixedWall):
         faces = np.vstack([rows + np.array([0, 1, count]), rows + np.array([1, count + 1, count])])
         origin = self.table.model_dump(include={"source", "converted_from"})
         fluid: Any = {"left": "back", "right": "front"}.get(self.table.fluid or "")
-        return WallSheet(
-            vertices=Triangles({"vertices": vertices, "faces": faces}), fluid=fluid, **origin
-        ).wall()
+        triangles = Triangles({"vertices": vertices, "faces": faces})
+        return WallSheet(vertices=triangles, fluid=fluid, **origin).wall()
 
     def _distance(self, places: Array) -> Array:
         heights, arcs = self._whole.nearest(places)
@@ -254,9 +251,8 @@ def _within(triangles: Array, low: Array, high: Array) -> Array:
     for longest in side * 0.5 ** np.arange(-6, 8):
         triangles = triangles[((triangles.max(axis=1) >= low) & (triangles.min(axis=1) <= high)).all(axis=1)]
         whole = ((triangles >= low) & (triangles <= high)).all(axis=(1, 2))
-        triangles = (
-            triangles if whole.all() else np.vstack([triangles[whole], split(triangles[~whole], longest)])
-        )
+        if not whole.all():
+            triangles = np.vstack([triangles[whole], split(triangles[~whole], longest)])
     return triangles[((triangles.mean(axis=1) >= low) & (triangles.mean(axis=1) <= high)).all(axis=1)]
 
 

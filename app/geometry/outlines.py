@@ -14,7 +14,7 @@ from . import tracing
 from .deforming import DeformingBody
 from .motions import FEWEST_SAMPLES
 from .stating import Attachment, WallTable
-from .tracing import as_pairs
+from .vectors import as_pairs
 
 LOOP_WIDTHS = (0.002, 0.02)  # body lengths: a narrower loop is jitter, and a wider one never is
 STRAY = 0.03  # body lengths, by which an outline may lie off those of the frames around it
@@ -25,11 +25,12 @@ class Traces(Attachment):
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
         key = "t" if "t" in columns else "frame"
-        names = [key, "x", "y", *(name for name in "uv" if "u" in columns and "v" in columns)]
+        names = [key, "x", "y"]
+        if "u" in columns and "v" in columns:
+            names += ["u", "v"]
         if missing := [name for name in names if name not in columns]:
-            raise ValueError(
-                f"no column {', '.join(missing).replace('frame', 't')}; outlines need t, x and y"
-            )
+            listed = ", ".join(missing).replace("frame", "t")
+            raise ValueError(f"no column {listed}; outlines need t, x and y")
         arrays = [np.asarray(columns[name], float) for name in names]
         if arrays[1].ndim == 2 and arrays[0].ndim == 1:  # a row of points for each time
             arrays[0] = arrays[0].repeat(arrays[1].shape[1])
@@ -82,9 +83,8 @@ class Outlines(WallTable):
                     f"{self.source or 'vertices'}: {len(traces.times):,} outlines{gap}, but the vectors have "
                     f"{len(times):,} frames; give one for each frame, or give the outlines a column t"
                 )
-            traces = Traces(
-                traces.arrays | {"t": times[np.searchsorted(traces.times, traces.arrays["frame"])]}
-            )
+            frames = np.searchsorted(traces.times, traces.arrays["frame"])
+            traces = Traces(traces.arrays | {"t": times[frames]})
         return self.model_copy(update={"vertices": traces, "period": period, "on_clock": True})
 
 
@@ -136,9 +136,8 @@ def _traced(table: Outlines) -> tracing.Traced:
             counts = f"{len(ring)} points and the first has {frames[0].shape[1]}"
             raise refuse(index, f"has {counts}, so they are not the same points; remove 'material'")
         if not table.thickness and _crosses_itself(ring):
-            raise refuse(
-                index, "crosses itself; give its points in order, or a 'thickness' for a centre line"
-            )
+            remedy = "give its points in order, or a 'thickness' for a centre line"
+            raise refuse(index, f"crosses itself; {remedy}")
     frames = _alike_in_direction(frames, table)
     order = np.arange(len(times))
     if table.period:  # a phase that comes round again is the same outline

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from .space import lattice
+from .vectors import bounding_box
 
 PRODUCTS = 1 << 18  # of places and faces at once, which fit in the cache
 
@@ -22,7 +23,7 @@ class Cells(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of an image, whose axes are in reverse order."""
+        """The shape of an image of the cells, whose axes are in reverse order."""
         return tuple(len(lines) for lines in reversed(self.axes))
 
 
@@ -36,8 +37,9 @@ class Region:
         try:
             hull = ConvexHull(places - self.low)
         except QhullError:
-            fault = ("along one line", "an area") if len(self.low) == 2 else ("in one plane", "a volume")
-            raise InputError("the vectors lie {}; a reconstruction needs {}".format(*fault)) from None
+            is_planar = len(self.low) == 2
+            where, need = ("along one line", "an area") if is_planar else ("in one plane", "a volume")
+            raise InputError(f"the vectors lie {where}; a reconstruction needs {need}") from None
         self._corners, self._measure = places[hull.vertices], float(hull.volume)
         # A flat side of the hull is made of many faces.
         distinct = np.unique(np.round(hull.equations[:, :-1], 9), axis=0, return_index=True)[1]
@@ -50,7 +52,7 @@ class Region:
     def including(self, images: Callable[[Array], Array]) -> "Region":
         """The region that also holds the `images` of its places."""
         places = images(self._corners)
-        return Region(places, np.array([places.min(axis=0), places.max(axis=0)]))
+        return Region(places, bounding_box(places))
 
     def contains(self, places: Array, margin: float = 0.0) -> Array:
         return self.clearance(places) >= -margin - 1e-6 * self.cell(1)

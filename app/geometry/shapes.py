@@ -11,6 +11,7 @@ import shapely
 
 from ..arrays import Array
 from .space import norm
+from .vectors import as_complex
 
 SMOOTH_VERTICES = 2048
 # Relative to the size of the curve; wide enough that wall points rounded to float32 stay outside.
@@ -97,7 +98,7 @@ class Curve:
         vertex = tree.query(np.where(np.isfinite(places), places, 0), workers=-1)[1]
         segments = np.array([vertex, vertex - 1])
         segments = segments % len(spans) if self.line.is_closed else segments.clip(0, len(spans) - 1)
-        offsets = (places[:, 0] + 1j * places[:, 1] - starts[segments]) / spans[segments]
+        offsets = (as_complex(places) - starts[segments]) / spans[segments]
         shares, lengths = offsets.real.clip(0, 1), np.abs(spans)
         distances, sides = np.abs(offsets - shares) * lengths[segments], offsets.imag * lengths[segments]
         best = distances.argmin(axis=0), np.arange(len(places))
@@ -112,7 +113,7 @@ class Curve:
         from scipy.spatial import KDTree
 
         fine = shapely.get_coordinates(shapely.segmentize(self.line, self.line.length / SEARCH_SEGMENTS))
-        corners = fine[:, 0] + 1j * fine[:, 1]
+        corners = as_complex(fine)
         return corners[:-1], np.diff(corners), KDTree(fine, leafsize=32)
 
 

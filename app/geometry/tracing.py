@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import Array
 from .motions import smoothing_spline
+from .vectors import as_complex, as_pairs
 
 STATIONS, SUBSAMPLES = 256, 4
 MOST_MODES, SMALLEST_MODE = 40, 2e-6  # the second is a displacement, in body lengths
@@ -33,9 +34,8 @@ class Clock(NamedTuple):
         """A spline through real `values`. In a periodic record the cycles before and after are the same."""
         if not self.period:
             return smoothing_spline(self.times, values)
-        return smoothing_spline(
-            np.add.outer([-self.period, 0, self.period], self.times).ravel(), np.tile(values, 3)
-        )
+        three_cycles = np.add.outer([-self.period, 0, self.period], self.times).ravel()
+        return smoothing_spline(three_cycles, np.tile(values, 3))
 
 
 class Modes(NamedTuple):
@@ -83,10 +83,12 @@ def trace(clock: Clock, rings: Sequence[Array], material: bool, velocities: Sequ
     grading = _grading(shape.modes.shapes[0])
     positions = [np.interp(own, np.linspace(0, 1, len(grading)), grading) for own in positions]
     frames = _resampled(positions, rings)
-    for stiff in [] if material else np.arange(ROUNDS) < ROUNDS // 2:
-        guesses = _bent_mean(frames) if stiff else _smooth(clock, frames).at(clock.times)
-        for index, (guess, ring) in enumerate(zip(guesses, rings, strict=True)):
-            frames[index], positions[index] = _drawn_to(guess, ring, positions[index])
+    if not material:
+        for number in range(ROUNDS):
+            is_early = number < ROUNDS // 2
+            guesses = _bent_mean(frames) if is_early else _smooth(clock, frames).at(clock.times)
+            for index, (guess, ring) in enumerate(zip(guesses, rings, strict=True)):
+                frames[index], positions[index] = _drawn_to(guess, ring, positions[index])
     shape = _smooth(clock, frames)
     matches = map(_match, shape.at(clock.times), rings, positions)
     misfits = np.array([np.sqrt(np.mean(heights**2)) for _, heights in matches])
@@ -120,10 +122,6 @@ def trace_line(
     return Traced(shape, misfits, _denoised(clock, resampled(velocities)) if velocities else None)
 
 
-def as_pairs(numbers: Array) -> Array:
-    return np.stack([numbers.real, numbers.imag], axis=-1)
-
-
 def _edges(rings: Array) -> Array:
     return np.roll(rings, -1, axis=-1) - rings
 
@@ -147,9 +145,9 @@ def _resampled(positions: Sequence[Array], values: Sequence[Array], curved: bool
     for own, column in zip(positions, values, strict=True):
         own, order = np.unique(np.round(own, 9) % 1, return_index=True)
         if curved and len(own) >= FEWEST_CURVED:
-            parts = np.tile(np.column_stack([column.real, column.imag])[order], (3, 1))
+            parts = np.tile(as_pairs(column)[order], (3, 1))
             fine = Akima1DInterpolator(np.add.outer([-1, 0, 1], own).ravel(), parts, method="makima")(wanted)
-            rows.append(fine @ (1, 1j))
+            rows.append(as_complex(fine))
         else:
             rows.append(np.interp(wanted, own, column[order], period=1))
     return np.reshape(rows, (-1, STATIONS, SUBSAMPLES)).mean(axis=-1)
@@ -217,14 +215,15 @@ def _denoised(clock: Clock, frames: Array) -> Modes:
         spline = clock.smoothed(column)
         if np.sum((spline(clock.times, 0) - column) ** 2) < 1 - COHERENT:
             splines.append(spline)
-        elif (passed_over := passed_over + 1) == INCOHERENT_MODES:
+        else:
+            passed_over += 1
+        if passed_over == INCOHERENT_MODES:
             break
     amplitudes = Modes(np.empty(0), splines).amplitudes(clock.times)
     shapes = np.linalg.lstsq(amplitudes, frames, rcond=1e-6)[0]
     left_over = np.abs(np.fft.fft(frames - amplitudes @ shapes)) ** 2
-    jitter = (
-        left_over.sum(axis=0) / max(len(frames) - len(shapes), 1) / np.sum(amplitudes**2, axis=0)[:, None]
-    )
+    per_frame = left_over.sum(axis=0) / max(len(frames) - len(shapes), 1)
+    jitter = per_frame / np.sum(amplitudes**2, axis=0)[:, None]
     spectra = np.fft.fft(shapes)
     noise, power = (gaussian_filter1d(part, 2, mode="wrap") for part in (jitter, np.abs(spectra) ** 2))
     # A band only just above the jitter is more likely to be jitter too.
@@ -234,9 +233,8 @@ def _denoised(clock: Clock, frames: Array) -> Modes:
 
 def _slow_waves(ring: Array, positions: Array) -> Array:
     """The longest waves along a ring's length, at these positions."""
-    along = np.interp(
-        positions * STATIONS, np.arange(STATIONS + 1), np.append(_fractions(np.abs(_edges(ring))), 1)
-    )
+    at_stations = np.append(_fractions(np.abs(_edges(ring))), 1)
+    along = np.interp(positions * STATIONS, np.arange(STATIONS + 1), at_stations)
     return np.exp(2j * np.pi * np.outer(along, np.arange(-WAVES, WAVES + 1)))
 
 
@@ -258,9 +256,8 @@ def _match(guess: Array, ring: Array, positions: Array) -> tuple[Array, Array]:
     offsets = (ring[:, None] - guess[starts]) / edges
     shares = offsets.real.clip(0, 1)
     # The search is drawn a little towards the last match, which keeps a point on its side of a thin tail.
-    drift = np.abs(
-        np.cumsum(np.abs(edges), axis=1) - np.abs(edges[:, : reach + 1]).sum(axis=1, keepdims=True)
-    )
+    last_match = np.abs(edges[:, : reach + 1]).sum(axis=1, keepdims=True)
+    drift = np.abs(np.cumsum(np.abs(edges), axis=1) - last_match)
     best = np.arange(len(ring)), np.argmin(np.abs((offsets - shares) * edges) + 0.1 * drift, axis=1)
     return (starts[best] + shares[best]) / STATIONS % 1, -offsets.imag[best] * np.abs(edges[best])
 

@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..errors import InputError
 from .harmonics import Harmonics
 from .space import norm, places_of, times_of
+from .vectors import bounding_box
 
 PANELS = {2: 400, 3: 600}  # by the number of dimensions
 CHUNK = 1 << 16  # points tested at once: bounds the memory, and is often a part of one frame
@@ -24,6 +25,11 @@ class Surface(NamedTuple):
     normals: Array
     areas: Array  # (...): in a plane, lengths
     velocities: Array
+
+    @property
+    def arcs(self) -> Array:
+        """The distance of each panel's middle along a wall in the plane."""
+        return np.cumsum(self.areas, axis=-1) - self.areas / 2
 
 
 class Volume(NamedTuple):
@@ -122,8 +128,7 @@ class Wall(ABC):
         if self.dimensions == 3:  # two panels that face apart have an edge or the whole body between them
             facing = np.sqrt(((1 + panels.normals @ panels.normals.T) / 2).clip(1e-4))
             return norm(panels.places[:, None] - panels.places) / facing
-        arcs = np.cumsum(panels.areas) - panels.areas / 2
-        apart = np.abs(arcs[:, None] - arcs)
+        apart = np.abs(panels.arcs[:, None] - panels.arcs)
         return np.minimum(apart, panels.areas.sum() - apart) if self.closed else apart
 
     def extremes(self, times: Array) -> Array:
@@ -131,7 +136,7 @@ class Wall(ABC):
         return self.surface(times, 128).places
 
     def volumes(self, times: Array, reach: float) -> Iterator[Volume]:
-        """For each time, the fluid within `reach` of the wall. The window fades over the outer half."""
+        """Gives the fluid within `reach` of the wall at each time. The window fades over the outer half."""
         for t in times:
             outline = self.extremes(np.array([t]))[0]
             low, high = outline.min(axis=0) - reach, outline.max(axis=0) + reach
@@ -160,21 +165,9 @@ def require_units(converted_from: str | None, si_units: bool) -> None:
 
 
 def fading(heights: ArrayLike) -> Array:
-    """One up to a height of one half, then falling smoothly to zero at one."""
+    """This window is one up to a height of one half, and then falls smoothly to zero at one."""
     ramp = np.clip(2 - 2 * np.asarray(heights), 0, 1)
     return ramp * ramp * (3 - 2 * ramp)
-
-
-def quarter_turn(vectors: Array) -> Array:
-    """The vectors of a plane, turned counter-clockwise by a right angle."""
-    return vectors[..., ::-1] * (-1, 1)
-
-
-def cross(first: Array, second: Array) -> Array:
-    """The cross product, which in a plane has only its last component."""
-    if first.shape[-1] == 3:
-        return np.cross(first, second)
-    return np.sum(quarter_turn(first) * second, axis=-1, keepdims=True)
 
 
 def _in_chunks(walls: Sequence[Wall], points: Array) -> Iterator[tuple[Wall, slice, Array, Array]]:
@@ -218,5 +211,4 @@ def swept_box(walls: Sequence[Wall], t_range: Sequence[float], axes: Array | Non
     times = t_range[0] + (t_range[1] - t_range[0]) * fractions
     extremes = (wall.extremes(times if wall.moves else times[:1]) for wall in walls)
     swept = np.vstack([places for own in extremes for places in own])
-    swept = swept if axes is None else swept @ axes.T
-    return np.array([swept.min(axis=0), swept.max(axis=0)])
+    return bounding_box(swept if axes is None else swept @ axes.T)

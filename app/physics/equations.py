@@ -164,9 +164,8 @@ class ReynoldsAveraged(NavierStokes):
 
     def momentum(self, f: Fields) -> dict[str, list[Tensor]]:
         slopes = (zip(row, self.space.axes, strict=True) for row in self._covariances)
-        return super().momentum(f) | {
-            "turbulent": [sum(f[f"{name}_{axis}"] for name, axis in row) for row in slopes]
-        }
+        turbulent = [sum(f[f"{name}_{axis}"] for name, axis in row) for row in slopes]
+        return super().momentum(f) | {"turbulent": turbulent}
 
     def stress(self, f: Fields) -> Array:
         covariances = np.array([[f[name] for name in row] for row in self._covariances])
@@ -248,9 +247,8 @@ class AxisymmetricMean(Axisymmetric, ReynoldsAveraged):
 
     def momentum(self, f: Fields) -> dict[str, list[Tensor]]:
         hoop = f["vv"] - f["ww" if "ww" in self.fitted else "vv"]
-        return super().momentum(f) | {
-            "hoop": [self.over_radius(f, f["uv"], f["uv_y"]), self.over_radius(f, hoop)]
-        }
+        along, across = self.over_radius(f, f["uv"], f["uv_y"]), self.over_radius(f, hoop)
+        return super().momentum(f) | {"hoop": [along, across]}
 
 
 def curl(gradient: Array) -> Array:

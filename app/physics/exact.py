@@ -22,7 +22,7 @@ class TaylorVortex:
     stream: tuple[float, float] = (0.0, 0.0)
 
     def fields(self, t: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
-        """u, v and p, the last being zero far away."""
+        """Gives u, v and p, the last being zero far away."""
         t = np.asarray(t, dtype=float)
         dx = np.asarray(x) - self.centre[0] - self.stream[0] * t
         dy = np.asarray(y) - self.centre[1] - self.stream[1] * t
@@ -41,12 +41,12 @@ class StokesCylinder:
     frequency: float
 
     def force(self, t: ArrayLike) -> Array:
-        """Of the fluid on the cylinder, along x, per unit span."""
+        """The force of the fluid on the cylinder, along x and per unit span."""
         displaced = np.pi * self.diameter**2 / 4
         return (-displaced * (2 * self._dipole - 1) * self._rate * self._velocity(t)).real
 
     def fields(self, t: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
-        """u, v and p outside the cylinder, the last being zero far away."""
+        """Gives u, v and p outside the cylinder, the last being zero far away."""
         from scipy.special import kv
 
         radius, velocity = self.diameter / 2, self._velocity(t)
@@ -65,7 +65,7 @@ class StokesCylinder:
 
     @property
     def _wavenumber(self) -> complex:
-        """Of the viscous layer, times the radius."""
+        """The wavenumber of the viscous layer, times the radius."""
         return self.diameter / 2 * np.sqrt(self._rate / self.viscosity)
 
     @property
@@ -96,15 +96,14 @@ class JoukowskiAirfoil:
 
     @property
     def circulation(self) -> float:
-        """It is clockwise, and equals the lift."""
+        """The circulation is clockwise, and equals the lift."""
         return float(4 * np.pi * self._radius * np.sin(self.incidence - np.angle(0.25 - self.centre)))
 
     def fields(self, t: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
-        """u, v and p, the last being zero far away. All are NaN inside the airfoil."""
+        """Gives u, v and p, the last being zero far away. All are NaN inside the airfoil."""
         arm = self._arm(x, y)
-        conjugate = np.where(
-            abs(arm) < self._radius * (1 - 1e-9), complex(np.nan, np.nan), self._conjugate(arm)
-        )
+        inside = abs(arm) < self._radius * (1 - 1e-9)
+        conjugate = np.where(inside, complex(np.nan, np.nan), self._conjugate(arm))
         return conjugate.real, -conjugate.imag, (1 - abs(conjugate) ** 2) / 2
 
     def surface_pressure(self, x: ArrayLike, y: ArrayLike) -> Array:
@@ -123,7 +122,7 @@ class JoukowskiAirfoil:
         return np.where(abs(arms[0]) > abs(arms[1]), *arms)
 
     def _conjugate(self, arm: Array) -> Array:
-        """This is u - iv."""
+        """The conjugate velocity u - iv."""
         stream = np.exp(-1j * self.incidence)
         on_circle = stream - self._radius**2 / (stream * arm**2) + 1j * self.circulation / (2 * np.pi * arm)
         return on_circle / (1 - 0.0625 / (arm + self.centre) ** 2)
@@ -134,7 +133,7 @@ class HillsVortex:
     """A spherical vortex of unit radius, at rest in a unit stream along its axis y = 0. It is inviscid."""
 
     def fields(self, t: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
-        """u, v and p, the last being zero far away."""
+        """Gives u, v and p, the last being zero far away."""
         x, y = np.asarray(x), np.asarray(y)
         squared = x * x + y * y
         inside, outer = squared < 1, np.maximum(squared, 1) ** -2.5
@@ -160,7 +159,7 @@ class Beltrami:
     def fields(
         self, t: ArrayLike, x: ArrayLike, y: ArrayLike, z: ArrayLike
     ) -> tuple[Array, Array, Array, Array]:
-        """u, v, w and p, the last being zero where the fluid moves with the stream."""
+        """Gives u, v, w and p, the last being zero where the fluid moves with the stream."""
         t = np.asarray(t, dtype=float)
         kx, ky, kz = (
             self.wavenumber * (np.asarray(place) - speed * t)

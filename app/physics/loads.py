@@ -9,7 +9,8 @@ from pydantic import PositiveFloat
 
 from ..arrays import Array
 from ..geometry.space import norm, points_at
-from ..geometry.walls import Surface, Wall, cross, fading
+from ..geometry.vectors import cross
+from ..geometry.walls import Surface, Wall, fading
 from ..schema import Settings
 from .equations import LOADS, Equations
 from .fields import Fields
@@ -31,7 +32,7 @@ class Reference(Settings):
     def resolved(
         self, walls: Sequence[Wall], stream: Iterable[float], length: float = 1.0, speed: float = 1.0
     ) -> tuple[float, float]:
-        """The length and the speed. Every command derives those that are not stated in this one way.
+        """Gives the length and the speed. Every command derives those that are not stated in this way.
 
         They are the first body's length and the speed of the stream, or in still fluid the peak speed of
         the walls. `length` and `speed` serve where there is no body.
@@ -50,11 +51,6 @@ class Stresses(NamedTuple):
     pressure: Array
     shear: Array
     spans: Array | float = 1.0  # how far each panel extends out of the plane
-
-    @property
-    def arcs(self) -> Array:
-        """The distance of each panel's middle along the wall."""
-        return np.cumsum(self.surface.areas, axis=1) - self.surface.areas / 2
 
     def panel_loads(self) -> dict[str, Array]:
         """Each panel's `LOADS`, whole and in two parts. The whole leaves out an unknown shear.
@@ -91,13 +87,8 @@ def wall_stresses(sample: Sample, wall: Wall, equations: Equations, times: Array
         # A wall that stretches has a viscous stress across it. The slopes along the wall give that best.
         gradient, flat = equations.velocity_gradient(f), np.vstack([*normals])
         stretching = equations.divergence(f) - np.einsum("ni,nij,nj->n", flat, gradient, flat)
-        shear -= (
-            2
-            * equations.density
-            * equations.viscosity
-            * stretching.reshape(pressure.shape)[..., None]
-            * normals
-        )
+        viscosity = equations.density * equations.viscosity
+        shear -= 2 * viscosity * stretching.reshape(pressure.shape)[..., None] * normals
     return Stresses(wall, times, surface, pressure, shear, spans)
 
 
@@ -125,7 +116,7 @@ def balanced(
     first = Surface(*(part[0] for part in surface))
     neighbours = wall.neighbours(first)
 
-    def room(places: Array) -> Array:
+    def cross_sections(places: Array) -> Array:
         """This grows as the area that each panel's normals pass through does."""
         return norm(places[:, neighbours] - places[:, :, None]).mean(axis=-1) ** (wall.dimensions - 1)
 
@@ -139,7 +130,7 @@ def balanced(
         residual = np.column_stack(equations.imbalance(Fields.of(sample(points))))
         # In a hollow or a narrow gap, the fluid counts for the nearer wall.
         residual[clearance(points) - on_wall < 0.9 * height] = 0
-        stretch = np.minimum(room(places) / room(surface.places), MOST_STRETCH)
+        stretch = np.minimum(cross_sections(places) / cross_sections(surface.places), MOST_STRETCH)
         thickness = 1.5 * weight * root**2 * depth * fading(height / depth)
         missing -= equations.density * thickness * stretch[..., None] * residual.reshape(places.shape)
     # The correction is spread along the wall in a way that keeps its integral.
@@ -179,9 +170,8 @@ def control_volume_loads(
         if wall.rigid:
             steps = np.eye(wall.dimensions) * wall.length
             swings = wall.velocity(t, wall.pivot(t) + steps) - wall.velocity(t, wall.pivot(t))
-            power = np.sum(carried * forces) + turning @ cross(steps, swings).sum(axis=0) / (
-                2 * wall.length**2
-            )
+            work_of_turning = turning @ cross(steps, swings).sum(axis=0) / (2 * wall.length**2)
+            power = np.sum(carried * forces) + work_of_turning
         row[:] = (*forces.sum(axis=0), *moment, power)
     return loads
 

@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..geometry import Body, swept_box
 from ..geometry.bodies import StatedBody
+from ..geometry.vectors import as_complex, quarter_turn
 from ..geometry.zones import Range
 from ..physics.loads import Reference
 from ..progress import log
@@ -163,7 +164,7 @@ def _times(bodies: Sequence[Body], speed: float, settings: SimulationSettings) -
 def _relative_wall_velocity(body: Body, stream: tuple[float, float], t_range: Range) -> Array:
     """The wall's velocity through the stream as u + iv, over the wall and over time."""
     t = np.linspace(*t_range, 997)
-    return (body.velocity(t[:, None], body.extremes(t)) - stream) @ (1, 1j)
+    return as_complex(body.velocity(t[:, None], body.extremes(t)) - stream)
 
 
 def _resolution(bodies: Sequence[Body], speeds: list[float], viscosity: float, t_range: Range) -> float:
@@ -185,7 +186,7 @@ def _window(bodies: Sequence[Body], stream: tuple[float, float], t_range: Range)
     margin, wake = np.full(2, 1.5 * length), np.zeros(2)
     if any(stream):
         along = np.array(stream) / math.hypot(*stream)
-        across = np.array([-along[1], along[0]])
+        across = quarter_turn(along)
         width = min(length, np.ptp(swept_box(bodies, t_range, np.array([along, across]))[:, 1]))
         ahead = max(length / 2, width)
         aside = np.maximum(length - (high - low) / 2, max(0.75 * length, 1.5 * width))

@@ -105,9 +105,8 @@ class Solver:
         counts = np.array([len(times), math.ceil(10 / math.sqrt(self._coupling)) if settle else 1], np.int32)
         # Arrays of one shape need one compilation.
         walls = [body.wall_at(np.resize(times, BATCH)) for body in self._bodies]
-        state, rate, kept = self._compiled(
-            state, counts, np.resize(weights, (BATCH, 4)).astype(np.float32), walls
-        )
+        padded = np.resize(weights, (BATCH, 4)).astype(np.float32)
+        state, rate, kept = self._compiled(state, counts, padded, walls)
         return state, float(rate), [np.asarray(rows)[: len(times)] for rows in kept]
 
     def _march(self, state: State, counts: tf.Tensor, weights: tf.Tensor, walls: list[tf.Tensor]) -> Any:
@@ -148,9 +147,8 @@ class Solver:
             forced.append(with_halo(field))
         pressure = with_halo(self._poisson(operators.divergence(forced) * (1 / dt)))
         velocity = [with_halo(shifted(forced[c]) - dt * operators.gradient(pressure, c)) for c in (0, 1)]
-        return State(velocity, pressure, [tendency, state.tendencies[0]]), tf.reshape(
-            impulses, (2, len(walls))
-        )
+        state = State(velocity, pressure, [tendency, state.tendencies[0]])
+        return state, tf.reshape(impulses, (2, len(walls)))
 
     def _stable_step(self, crossing_rate: float) -> float:
         """The step follows from the scheme's eigenvalues for the shortest and the fastest-turning wave."""
@@ -188,7 +186,7 @@ class ImmersedBody:
         self._origin = [axis.edges[first] for axis, (first, _) in zip(grid.axes, self._cells, strict=True)]
 
     def wall_at(self, t: Array) -> Array:
-        """(times, 4, markers): x and y in cells from the block's corner, and u and v less the stream."""
+        """Gives (times, 4, markers): x and y in cells from the block's corner, and u, v less the stream."""
         position = self.body.to_world(t[:, None], self.markers)
         velocity = self.body.velocity(t[:, None], position) - self.stream
         rows = np.concatenate([(position - self._origin) / self.spacing, velocity], axis=-1)

@@ -14,8 +14,8 @@ from app.data import Observations
 from app.errors import InputError
 from app.files import read_arrays
 from app.flow.flow import Flow
-from app.flow.preparation import window_count, window_spans
 from app.flow.settings import FlowSettings
+from app.flow.windows import window_count, window_spans
 from app.runs.folder import RunFolder
 from app.runs.migration import task_of
 from app.runs.studies import plan_study

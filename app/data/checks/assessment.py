@@ -1,8 +1,7 @@
 """An assessment runs every check, and holds the verdict."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from .rasters import Rasters
 from .time_resolution import check_phases, check_time_resolution, follows_the_flow
 from .time_scale import check_time_scale
 from .turbulence import check_stresses
-from .voids import check_voids
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +57,7 @@ class Assessment:
         """These are the vectors to train on. If a check refused them, the error gives every cause."""
         raise_if_refused(self.findings, self.observations.provenance.sources)
         outliers = self.outliers & self.settings.remove_outliers
-        dropped = Counter({"outlier": int(outliers.sum()), "inside a body": int(self.inside.sum())})
-        kept = self.observations.select(~(outliers | self.inside)) if dropped.total() else self.observations
-        rejected = dict(Counter(kept.provenance.rejected) + dropped)
-        return replace(kept, provenance=replace(kept.provenance, rejected=rejected))
+        return self.observations.without({"outlier": outliers, "inside a body": self.inside})
 
 
 def check_observations(
@@ -87,9 +82,8 @@ def check_observations(
         findings += [check_noise(observations, estimate), check_outliers(outliers, settings)]
         findings += [check_body(observations, wall, number, outliers) for number, wall in enumerate(walls, 1)]
         findings += check_stresses(observations, outliers | inside)
-        findings += _check_fields(
-            Rasters(observations, outliers | inside, noise), walls, equations, settings, scaled
-        )
+        rasters = Rasters(observations, outliers | inside, noise)
+        findings += _check_fields(rasters, walls, equations, settings, scaled)
     return Assessment(observations, settings, waived(findings, settings.waive), outliers, inside, noise)
 
 
@@ -107,7 +101,7 @@ def _check_fields(
         findings += check_divergence(rasters, settings.symmetry_axis if scaled else None)
     planar = all(finding.level != "warning" for finding in findings)
     if scaled and not profiles:
-        findings += check_voids(rasters, walls) if volume else check_holes(rasters, walls)
+        findings += check_holes(rasters, walls)
     if scaled and observations.space.period:
         findings.append(check_phases(observations.times, observations.space.period))
     if follows_the_flow(observations):

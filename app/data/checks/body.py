@@ -29,11 +29,8 @@ def check_body(observations: Observations, body: Wall, number: int, outliers: Ar
     title = f"{'Body' if body.closed else 'Wall'} {number}" + (f" ({body.source})" if body.source else "")
 
     def verdict(level: Level, statement: str, value: float | None = None) -> Finding:
-        advice = (
-            ""
-            if level == "ok"
-            else f"; check its {body.remedy}, all in the data's units (SI if the files state units)"
-        )
+        units = "all in the data's units (SI if the files state units)"
+        advice = "" if level == "ok" else f"; check its {body.remedy}, {units}"
         return Finding("body", level, f"{title} {statement}{advice}.", value)
 
     try:
@@ -106,9 +103,8 @@ def _open_wall(wall: Wall, sample: Observations, spacing: float) -> tuple[Level,
     beside = sample.select(in_front & (distance < gap + spacing))
     step = 1e-2 * spacing
     t, places = times_of(beside.points), beside.places
-    change = wall.signed_distance(t, places + step * beside.velocity / sample.speed) - wall.signed_distance(
-        t, places
-    )
+    ahead = places + step * beside.velocity / sample.speed
+    change = wall.signed_distance(t, ahead) - wall.signed_distance(t, places)
     leak = float(np.median(np.abs(change)) / step) if len(beside) else 0.0
     if (level := grade(leak, *LEAK)) != "ok":
         return level, f"cuts through the flow, which crosses it at {leak:.0%} of the typical speed", leak
@@ -118,8 +114,10 @@ def _open_wall(wall: Wall, sample: Observations, spacing: float) -> tuple[Level,
 def _flow_through(
     body: Wall, near: Observations, distance: Array, spacing: float
 ) -> tuple[float, float, float]:
-    """The speed across the wall, and the shares of the body's area that hold undisturbed flow and,
-    if the rest is masked, any flow. The speed is NaN where too few vectors lie beside the wall."""
+    """Gives the speed across the wall, which is NaN if too few vectors lie beside it, and two shares.
+
+    The first share of the body's area holds undisturbed flow. The second holds vectors in a masked body.
+    """
     length, surface = body.length, body.surface(near.points[:1, 0].sum())
     perimeter = surface.areas.sum()
     area = surface.areas @ np.sum(surface.places * surface.normals, axis=1) / body.dimensions
@@ -150,7 +148,7 @@ def _flow_through(
     radius = (perimeter / (2 * np.pi * (axes - 1))) ** (1 / (axes - 1))  # of a round body with as much wall
     capacity = around.sum() * area / (perimeter * radius / axes * ((1 + band / radius) ** axes - 1))
     masked = (measured & (distance < 0)).sum() < 0.7 * capacity
-    beyond_mask = (measured & (distance < -spacing / 2)).sum() * masked
+    beyond_mask = (measured & (distance < -spacing / 2)).sum() if masked else 0
     return leak, min(float(undisturbed.sum() / capacity), 1.0), min(float(beyond_mask / capacity), 1.0)
 
 

@@ -62,9 +62,8 @@ class Slopes:
 
 def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Finding]:
     """Divergence that a mistake explains is named as that mistake, and any other as a third dimension."""
-    scales = [
-        slopes for width in WIDTHS if len((slopes := _slopes(rasters, width)).y) >= FEWEST_CELLS * width
-    ]
+    scales = [_slopes(rasters, width) for width in WIDTHS]
+    scales = [slopes for slopes in scales if len(slopes.y) >= FEWEST_CELLS * slopes.width]
     w = _out_of_plane_share(rasters.observations)
     if not scales:
         message = "Divergence was not checked: no patch of the field is whole enough."
@@ -80,9 +79,8 @@ def check_divergence(rasters: Rasters, symmetry_axis: float | None) -> list[Find
         return [Finding(NAME, mistake[0], f"{figure}, and {mistake[1]}.", ratio)]
     if len(rasters.axes) == 3 and ratio > MUCH:
         causes = "the vectors are too far apart for the flow's detail, or the flow is compressible"
-        return [
-            Finding(NAME, "warning", f"{figure}, and no mistake in the axes explains it: {causes}.", ratio)
-        ]
+        message = f"{figure}, and no mistake in the axes explains it: {causes}."
+        return [Finding(NAME, "warning", message, ratio)]
     third_dimension = _out_of_plane(w, ratio, symmetry_axis)
     if ratio > MUCH:
         figure += ", and no mistake in the axes explains it"
@@ -100,12 +98,12 @@ def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tu
     # In a plane, what is wrong with u against v is wrong with v against u.
     suspects = [1] if planar else [1, 2, 0]
     flips = {i: slopes.share(total - 2 * terms[i]) for i in suspects}
-    flipped = flips[i := min(flips, key=flips.__getitem__)]
+    i, flipped = min(flips.items(), key=lambda flip: flip[1])
     if flipped < ratio / 3 or (doubtful and flipped < ratio / 1.5):
-        fix = (
-            "set data.flip_v = true, or undo it if it is set" if i == 1 else "change the sign of one of them"
-        )
-        fault = f"{'uvw'[i]} seems to point against {'xyz'[i]}{' (or u against x)' * planar}"
+        fix = "change the sign of one of them"
+        if i == 1:
+            fix = "set data.flip_v = true, or undo it if it is set"
+        fault = f"{'uvw'[i]} seems to point against {'xyz'[i]}" + (" (or u against x)" if planar else "")
         return "refused", f"{flipped:.0%} with one component reversed: {fault}; {fix}"
     if planar and (left := slopes.divergence(best := slopes.best_axis())) < ratio / 3:
         place = np.round(best * cell, 1 - int(np.floor(np.log10(cell)))) + 0
@@ -113,12 +111,13 @@ def _mistake(slopes: Slopes, axis: float | None, cell: float, has_w: bool) -> tu
             f"{left:.0%} if the flow is axisymmetric about y = {place:g}; "
             "if it is, set data.symmetry_axis to the y of its axis"
         )
-    for i, j in combinations(range(len(terms)), 2) if axis is None and ratio > MUCH else ():
-        swapped = slopes.share(total - terms[i] - terms[j] + gradient[i, j] + gradient[j, i])
-        vortical = slopes.share(gradient[j, i] - gradient[i, j]) if planar else ratio
-        if swapped < min(ratio, vortical) / 3:
-            fix = "check data.columns, or data.axes for a grid with equal sides"
-            return "refused", f"{swapped:.0%} if {'uvw'[i]} and {'uvw'[j]} change places; {fix}"
+    if axis is None and ratio > MUCH:
+        for i, j in combinations(range(len(terms)), 2):
+            swapped = slopes.share(total - terms[i] - terms[j] + gradient[i, j] + gradient[j, i])
+            vortical = slopes.share(gradient[j, i] - gradient[i, j]) if planar else ratio
+            if swapped < min(ratio, vortical) / 3:
+                fix = "check data.columns, or data.axes for a grid with equal sides"
+                return "refused", f"{swapped:.0%} if {'uvw'[i]} and {'uvw'[j]} change places; {fix}"
     for i in range(1 if planar else 3):
         own, rest = terms[i], total - terms[i]
         # One axis of a volume adds less, so there the sign is that rescaling it leaves little.

@@ -7,6 +7,7 @@ import shapely
 
 from ...arrays import Array
 from ...geometry import Wall, wall_distance
+from ...geometry.space import lattice, points_at
 from ..findings import Finding
 from ..masks.holes import FEWEST_CELLS, MARGIN, follow, frames_of, holes_at, view_of
 from ..masks.solidity import Solidity, judge, runs_of
@@ -19,31 +20,37 @@ RUNS, MOST_JUDGED = 4, 3
 
 def check_holes(rasters: Rasters, bodies: Sequence[Wall]) -> list[Finding]:
     """The equations are enforced in every hole, which gives a wrong pressure if the hole is a solid."""
-    from scipy.ndimage import binary_dilation
-
-    x, y = np.meshgrid(rasters.x, rasters.y)
-    runs, found = rasters.runs(), []
-    for first, *later in runs:
-        holes = _holes(rasters, first, bodies)
-        for frame in later[:1]:
-            holes &= binary_dilation(_holes(rasters, frame, bodies), iterations=round(MARGIN))
-        if holes.sum() >= FEWEST_CELLS:
-            found.append(holes)
+    runs, space = rasters.runs(), rasters.observations.space
+    is_planar = len(space.axes) == 2
+    images = [
+        _lasting(rasters, run, bodies) if is_planar else _holes(rasters, run[0], bodies) for run in runs
+    ]
+    found = [holes for holes in images if holes.sum() >= FEWEST_CELLS]
     if len(found) < LASTING * len(runs):
         return []
-    hole = found[0]
-    judged = _judged(rasters.observations, bodies)
+    places = lattice(rasters.axes)[found[0].ravel()]
+    ends = zip(space.axes, places.min(axis=0), places.max(axis=0), strict=True)
+    extent = ", ".join(f"{axis} = {low:.3g} to {high:.3g}" for axis, low, high in ends)
+    judged = _judged(rasters.observations, bodies) if is_planar else []
     verdicts = "".join(f" The hole {each.holes[0].whereabouts} {each.verdict}." for each in judged)
     if any(each.is_body for each in judged):
         remedy = 'Declare the solid by [[body]] shape = "mask", or state its shape.'
     else:
         remedy = "If it is a solid, declare it as a [[body]] or a [[wall]]."
     message = (
-        f"The vectors have a lasting hole within x = {x[hole].min():.3g} to {x[hole].max():.3g}, "
-        f"y = {y[hole].min():.3g} to {y[hole].max():.3g}, which is treated as fluid."
-        f"{verdicts} {remedy}"
+        f"The vectors have a lasting hole within {extent}, which is treated as fluid.{verdicts} {remedy}"
     )
-    return [Finding("holes", "warning", message, float(hole.mean()))]
+    return [Finding("holes", "warning", message, float(found[0].mean()))]
+
+
+def _lasting(rasters: Rasters, run: list[Raster], bodies: Sequence[Wall]) -> Array:
+    """Marks the holes of a run's first frame that are still there, or close by, in its second."""
+    from scipy.ndimage import binary_dilation
+
+    holes = _holes(rasters, run[0], bodies)
+    if len(run) > 1:
+        holes &= binary_dilation(_holes(rasters, run[1], bodies), iterations=round(MARGIN))
+    return holes
 
 
 def _judged(data: Observations, bodies: Sequence[Wall]) -> list[Solidity]:
@@ -62,17 +69,23 @@ def _holes(rasters: Rasters, frame: Raster, bodies: Sequence[Wall]) -> Array:
     """Marks the cells of the large holes that lie among the vectors and touch no body."""
     from scipy.ndimage import binary_opening, label
 
-    x, y = np.meshgrid(rasters.x, rasters.y)
-    nodes = np.column_stack([np.full(x.size, frame.time), x.ravel(), y.ravel()])
-    sampling = rasters.observations.sampling
-    measured = frame.clearance > 0 if sampling.grid else sampling.supports(nodes).reshape(x.shape)
-    # Some programs fill a mask with zeros.
-    measured &= frame.velocity.any(axis=0) | (frame.clearance == 0)
-    hull = view_of(x + 1j * y, measured, rasters.cell)
-    labels, _ = label(binary_opening(~measured & shapely.contains_xy(hull, x, y), np.ones((2, 2))))
-    labels = labels.ravel()
-    unexplained = np.bincount(labels) >= FEWEST_CELLS
-    in_holes = labels > 0
+    nodes, sampling = points_at(frame.time, lattice(rasters.axes)), rasters.observations.sampling
+    measured = frame.clearance > 0 if sampling.grid else sampling.supports(nodes).reshape(rasters.shape)
+    measured &= frame.velocity.any(axis=0) | (frame.clearance == 0)  # some programs fill a mask with zeros
+    empty = ~measured & _among_vectors(rasters, measured)
+    labels = label(binary_opening(empty, np.ones([2] * empty.ndim)))[0].ravel()
+    unexplained, in_holes = np.bincount(labels) >= FEWEST_CELLS, labels > 0
     beside_body = wall_distance(bodies, nodes[in_holes]) < MARGIN * rasters.cell
     unexplained[[0, *labels[in_holes][beside_body]]] = False
-    return unexplained[labels].reshape(x.shape)
+    return unexplained[labels].reshape(rasters.shape)
+
+
+def _among_vectors(rasters: Rasters, measured: Array) -> Array:
+    """Marks the cells in which a lack of vectors is a hole, and not the end of the view."""
+    if measured.ndim == 2:
+        x, y = np.meshgrid(rasters.x, rasters.y)
+        return shapely.contains_xy(view_of(x + 1j * y, measured, rasters.cell), x, y)
+    # A cylinder may reach through a volume, so vectors on either side along two axes are enough.
+    counts = [np.cumsum(measured, axis) for axis in range(3)]
+    enclosed = [(own > 0) & (own < own.take([-1], axis)) for axis, own in enumerate(counts)]
+    return np.sum(enclosed, axis=0) >= 2

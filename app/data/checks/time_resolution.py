@@ -29,7 +29,7 @@ def check_phases(times: Array, period: float) -> Finding:
     phases = np.sort(times / period % 1)
     gap = round(float(np.diff(phases, append=phases[0] + 1).max()), 3)
     level = grade(gap, *PHASE_GAPS)
-    fix = "; give frames from all of it, or check data.period and the times" * (level != "ok")
+    fix = "" if level == "ok" else "; give frames from all of it, or check data.period and the times"
     return Finding("phases", level, f"The longest gap between frames is {gap:.0%} of the cycle{fix}.", gap)
 
 
@@ -71,7 +71,7 @@ def check_time_resolution(rasters: Rasters, bodies: Sequence[Wall]) -> Finding:
     if steady:
         share = float(np.sqrt(any_frame))
         level: Level = "warning" if any_frame > negligible else "ok"
-        fix = f"; data.steady leaves out these fluctuations, so {AVERAGE}" * (level == "warning")
+        fix = "" if level == "ok" else f"; data.steady leaves out these fluctuations, so {AVERAGE}"
         return Finding(NAME, level, f"Frames differ by {share:.1%} of the typical speed{fix}.", share)
     if any_frame == 0:
         remedy = "if the flow is steady set data.steady = true, else check the export"

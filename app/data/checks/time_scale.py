@@ -75,12 +75,13 @@ def _advection_finding(fit: Fit, planar: bool) -> Finding:
         message = "Vortices move against the vectors; check the order of the frames and the vectors' signs."
         return Finding(NAME, "refused", message, fit.factor)
     level = grade(fit.mismatch, WARNING, REFUSAL if planar else REFUSAL_IN_A_SLICE)
-    fix = (
-        f"; time and velocity scales disagree, so multiply data.frame_interval (or the times) by about "
-        f"{fit.factor:.2g}, or check the units of length and velocity"
-    )
-    message = f"Vortices move {fit.factor:.3g} times as fast as the vectors imply{fix * (level != 'ok')}."
-    return Finding(NAME, level, message, fit.factor)
+    message = f"Vortices move {fit.factor:.3g} times as fast as the vectors imply"
+    if level != "ok":
+        message += (
+            "; time and velocity scales disagree, so multiply data.frame_interval (or the times) by about "
+            f"{fit.factor:.2g}, or check the units of length and velocity"
+        )
+    return Finding(NAME, level, f"{message}.", fit.factor)
 
 
 def _regress(rasters: Rasters, runs: list[list[Raster]], width: float) -> tuple[Fit, Fit]:

@@ -175,9 +175,12 @@ def _preference(label: str) -> tuple[bool, int]:
     """The lowest wins. Variants such as `u_ref` come last, and Dantec has `x (mm)`, `x (pix)` and `x`."""
     unit = split_label(label)[1]
     fitting = SPEED if role_of(label) in ("u", "v", "w") else UNIT.pattern  # `u_in` is not in inches
-    calibration = (
-        2 if unit is None else 1 if PIXELS.search(unit) else 0 if re.fullmatch(fitting, unit, re.I) else 3
-    )
+    if unit is None:
+        calibration = 2
+    elif PIXELS.search(unit):
+        calibration = 1
+    else:
+        calibration = 0 if re.fullmatch(fitting, unit, re.I) else 3
     return is_decorated(label), calibration
 
 

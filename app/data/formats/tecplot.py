@@ -183,7 +183,9 @@ def read_tecplot(path: Path, settings: DataSettings, needed: Sequence[str]) -> l
         if listed := VARIABLES.search(COMMENT.sub("", heading)):
             labels = _labels(listed[1], units)
             found = find_columns(labels, settings, needed)
-        headings = _zone_headings(heading) or [{}] * (heading is header)
+        headings = _zone_headings(heading)
+        if heading is header and not headings:  # the first zone needs no heading
+            headings = [{}]
         if not labels or (heading is header and not numbers):
             raise InputError("no numbers below the Tecplot header")
         for place, parameters in enumerate(headings, 1):

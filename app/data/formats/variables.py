@@ -20,9 +20,8 @@ from .opening import BLOCK, MAX_VECTORS, RECORD_BLOCK, require_within
 from .table import Dialect, Table
 
 # These arrays may hold several components, as Raissi's X_star and U_star do.
-STACKED = dict.fromkeys(
-    ["x", "xy", "points", "coordinates", "coords", "position", "positions"], "xyz"
-) | dict.fromkeys(["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw")
+STACKED = dict.fromkeys(["x", "xy", "points", "coordinates", "coords", "position", "positions"], "xyz")
+STACKED |= dict.fromkeys(["u", "uv", "vel", "velocity", "velocities", "velocityvectors"], "uvw")
 
 
 @dataclass(frozen=True)
@@ -134,9 +133,9 @@ def _without_strays(found: dict[str, str], variables: Mapping[str, Variable]) ->
     shape = variables[found["u"]].shape
     sizes = {role: prod(variables[name].shape) for role, name in found.items()}
     by_track = len(shape) == 2 and sizes.get("id") in shape and sizes["x"] == sizes["u"]
-    strays = {role for role in ALONG_TRACKS if sizes.get(role) != sizes["u"]} - (
-        {"id"} if by_track else set()
-    )
+    strays = {role for role in ALONG_TRACKS if sizes.get(role) != sizes["u"]}
+    if by_track:
+        strays.discard("id")
     return {role: name for role, name in found.items() if role not in strays}
 
 

@@ -9,14 +9,15 @@ import shapely
 
 from ...geometry import Wall
 from ...geometry.motions import FEWEST_SAMPLES
-from ...geometry.tracing import as_pairs
+from ...geometry.space import norm
+from ...geometry.vectors import as_pairs
 from ..findings import Finding, Level
 from ..observations import Observations
 from . import tables
 from .fitting import BLURS, Fit, Poses
 from .holes import FEWEST_CELLS, Hole, follow, frames_of, holes_at, near, typical, whole_record
 from .layer import NO_SLIP, Layer, measure_layer
-from .rigid import STEPS, deformation, register, settle, symmetry
+from .rigid import STEPS, deformation, refine, register, symmetry
 from .solidity import DOUBTFUL, judge, runs_of
 from .tables import BRIDGED, POSE, Table, Unrecoverable
 
@@ -109,7 +110,8 @@ def _body(track: list[Hole], patches: Any, data: Observations) -> tuple[Table, l
 
 def _size(fit: Fit) -> str:
     corners = shapely.get_coordinates(shapely.oriented_envelope(shapely.Polygon(as_pairs(fit.outline))))
-    return "{:.3g} by {:.3g}".format(*sorted(np.hypot(*np.diff(corners[:3], axis=0).T), reverse=True))
+    shorter, longer = sorted(norm(np.diff(corners[:3], axis=0)))
+    return f"{longer:.3g} by {shorter:.3g}"
 
 
 def _deforming(holes: list[Hole], strays: float, data: Observations) -> tuple[Table, list[Finding]]:
@@ -132,15 +134,16 @@ def _deforming(holes: list[Hole], strays: float, data: Observations) -> tuple[Ta
 
 def _rigid(fit: Fit, data: Observations) -> tuple[Table, list[Finding]]:
     holes, is_round = fit.holes, symmetry(fit.holes) is None
-    settle(fit)
+    refine(fit)
     if fit.free.any():
         tables.require_frames(len(holes))
     layer = measure_layer(fit, is_round)
     # Where a moving edge is sharp, the nodes alone place it more closely than the vectors can.
-    for _ in range(0 if fit.free.any() and fit.is_sharp else 2):
-        fit.marks = layer.marks
-        fit.anneal([fit.blur / fit.spacing], STEPS)
-        layer = measure_layer(fit, is_round)
+    if not (fit.free.any() and fit.is_sharp):
+        for _ in range(2):
+            fit.marks = layer.marks
+            fit.anneal([fit.blur / fit.spacing], STEPS)
+            layer = measure_layer(fit, is_round)
     can_move = data.space.clock and len(holes) >= FEWEST_SAMPLES
     notes = _spin(fit, layer, can_move, data.speed) if is_round else []
     slips = can_move and (layer.is_oversize or (is_round and layer.slip > NO_SLIP))

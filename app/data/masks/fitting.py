@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 
 from ...arrays import Array
-from ...geometry.tracing import as_pairs
+from ...geometry.vectors import as_complex, as_pairs, dot
 from ..stencils import search_tree
-from .holes import Hole, as_complex, dot, normals_of
+from .holes import Hole, normals_of
 
 SAMPLES = 512
 MOST_HARMONICS = 24
@@ -140,10 +140,10 @@ class Fit:
         """Sharpens the edge through these blurs, for as long as that explains the nodes better."""
         for blur in np.array(blurs) * self.spacing:
             distances = foot(self.ring, self.poses.to_local(self._frames, self._nodes)).distances
-            likelihoods = [
+            sharper, present = (
                 np.log(self._chances(distances, self._is_empty, each)[0]).sum() for each in (blur, self.blur)
-            ]
-            if blur < 0.99 * self.blur and likelihoods[0] < likelihoods[1]:
+            )
+            if blur < 0.99 * self.blur and sharper < present:
                 return
             self.blur, near = blur, np.abs(distances) < self.spacing + 6 * blur
             for _ in range(steps):
@@ -165,17 +165,17 @@ class Fit:
         local = self.poses.to_local(frames, np.append(self._nodes[near], self.marks.places))
         feet = foot(self.ring, local)
         chances, explained, logits = self._chances(feet.distances[:count], is_empty, self.blur)
-        pulls = explained / chances / (1 + np.exp(logits))
-        curvatures = pulls / np.maximum(1 + np.exp(-np.abs(logits)), -logits) / self.blur**2
+        scores = explained / chances / (1 + np.exp(logits))
+        curvatures = scores / np.maximum(1 + np.exp(-np.abs(logits)), -logits) / self.blur**2
         # Student's t with four degrees of freedom lets a false mark go.
         misses = feet.distances[count:]
         precisions = 5 / (4 * self.marks.errors**2 + misses**2)
-        slopes = np.append((1 - 2 * is_empty) * pulls / self.blur, -precisions * misses)
+        slopes = np.append((1 - 2 * is_empty) * scores / self.blur, -precisions * misses)
         share = 1.0 if self.free.any() else self._distinct
         return frames, local, feet, share * slopes, share * np.append(curvatures, precisions)
 
     def _move(self, frames: Array, local: Array, feet: Foot, slopes: Array, curvatures: Array) -> None:
-        """One step of Newton's method for each frame's pose."""
+        """Takes one step of Newton's method for each frame's pose."""
         reach = np.abs(self.ring).max()
         levers = self.poses.levers(frames, local, feet.normals) * self.free / (1, 1, reach)
         gradient = self._by_frame(frames, levers * slopes[:, None])
@@ -188,7 +188,7 @@ class Fit:
             self._move_pivot(frames, feet.normals, slopes, curvatures)
 
     def _move_pivot(self, frames: Array, normals: Array, slopes: Array, curvatures: Array) -> None:
-        """One step for the point of the body whose held coordinates are to stay still.
+        """Takes one step for the point of the body whose held coordinates are to stay still.
 
         A step δ moves the origin by δ exp(i angle), of which a held coordinate can follow only the mean.
         """
@@ -206,7 +206,7 @@ class Fit:
         return np.transpose(sums).reshape(-1, *terms.shape[1:])
 
     def _reshape(self, feet: Foot, slopes: Array, curvatures: Array) -> None:
-        """One step of Newton's method for the outline, and one of MacKay's for λ."""
+        """Takes one step of Newton's method for the outline, and one of MacKay's for λ."""
         basis, normals = self._basis, as_pairs(feet.normals).T
 
         def gathered(terms: Array) -> Array:

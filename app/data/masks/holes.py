@@ -14,7 +14,7 @@ import shapely
 from ...arrays import Array
 from ...geometry import Wall, wall_distance
 from ...geometry.space import points_at, times_of
-from ...geometry.tracing import as_pairs
+from ...geometry.vectors import as_complex, as_pairs
 from ..observations import Observations
 from ..sampling import POOL
 from ..stencils import Grid, search_tree, typical_spacing
@@ -28,14 +28,6 @@ MOST_CELLS = 250_000
 LONGEST_GAP = 10  # frames for which a hole may be missing and still be recognised
 
 
-def as_complex(pairs: Array) -> Array:
-    return pairs[..., 0] + 1j * pairs[..., 1]
-
-
-def dot(first: Array, second: Array) -> Array:
-    return (first * np.conj(second)).real
-
-
 def normals_of(ring: Array, reach: int = 1) -> Array:
     """The outward unit normals of a counter-clockwise ring, from the points `reach` before and after."""
     return -1j * np.exp(1j * np.angle(np.roll(ring, -reach) - np.roll(ring, reach)))
@@ -43,9 +35,8 @@ def normals_of(ring: Array, reach: int = 1) -> Array:
 
 def near(place: complex, spacing: float) -> str:
     """Names a place to about the spacing."""
-    return "near ({:g}, {:g})".format(
-        *as_pairs(np.array(place)).round(-int(np.floor(np.log10(spacing)))) + 0.0
-    )
+    x, y = as_pairs(np.array(place)).round(-int(np.floor(np.log10(spacing)))) + 0.0
+    return f"near ({x:g}, {y:g})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +104,8 @@ class Hole:
         edge = np.append(lit, chord)
         shadow = shapely.Polygon(as_pairs(self.edge[np.r_[first, last[::-1]]])).convex_hull
         dark = shapely.contains_xy(shadow.buffer(self.spacing), self.empty.real, self.empty.imag)
-        return replace(
-            self, edge=edge, seen=np.arange(len(edge)) < count, empty=self.empty[~dark], shadowed=True
-        )
+        seen = np.arange(len(edge)) < count
+        return replace(self, edge=edge, seen=seen, empty=self.empty[~dark], shadowed=True)
 
 
 def typical(holes: Sequence[Hole]) -> Hole:
@@ -226,9 +216,7 @@ def _binned(places: Array) -> tuple[Grid, float]:
     low, extent = places.min(axis=0), np.ptp(places, axis=0)
     cell = max(typical_spacing(places) / 2, np.sqrt(extent.prod() / MOST_CELLS), extent.max() / MOST_CELLS)
     column, row = np.round((places - low) / cell).astype(int).T
-    x, y = (
-        start + cell * np.arange(index.max() + 2) for start, index in zip(low, (column, row), strict=True)
-    )
+    x, y = low[0] + cell * np.arange(column.max() + 2), low[1] + cell * np.arange(row.max() + 2)
     return Grid([x, y], (row, column)), 2 * cell
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.motions import smoothing_spline
-from ...geometry.tracing import as_pairs
+from ...geometry.vectors import as_pairs
 from ..stencils import nearest, search_tree
 from .fitting import Fit, Marks, foot
 

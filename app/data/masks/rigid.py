@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ...arrays import Array
-from ...geometry.tracing import as_pairs
+from ...geometry.vectors import as_complex, as_pairs
 from .fitting import BLURS, Fit, Poses, foot
 from .holes import Hole, typical
 
@@ -26,7 +26,7 @@ def register(holes: Sequence[Hole]) -> Fit:
     if order:
         poses.angles[whole] = np.unwrap(np.angle([_lobes(holes[index])[order] for index in whole])) / order
     template = shapely.segmentize(holes[start].polygon, holes[start].spacing / 2).exterior.coords[:-1]
-    ring = poses.to_local(start, np.array(template) @ (1, 1j))
+    ring = poses.to_local(start, as_complex(template))
     for step, indices in ((1, range(start, len(holes))), (-1, range(start, -1, -1))):
         for index in indices:
             if not holes[index].in_view:
@@ -83,7 +83,7 @@ def deformation(fit: Fit) -> float:
     return float(np.quantile(strays, 0.75, axis=0).max() / fit.spacing)
 
 
-def settle(fit: Fit) -> None:
+def refine(fit: Fit) -> None:
     """Chooses the origin, holds the coordinates that do not significantly move, and sharpens the fit.
 
     The origin is the point that the body turns about, if there is one, and otherwise its centroid.

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...arrays import Array
-from ...geometry.tracing import as_pairs
+from ...geometry.vectors import as_pairs, dot
 from ..observations import Observations
 from ..stencils import nearest, search_tree
-from .holes import Hole, dot
+from .holes import Hole
 
 Nature = Literal["solid", "shadowed solid", "open", "crossed", "still"]
 
@@ -96,8 +96,11 @@ def _weigh(crossings: list[Array], holes: Sequence[Hole], speed: float) -> Solid
 
 
 def _crossing(run: Sequence[Hole], which: Array) -> Array:
-    """For these points of the edge: (u - V)·n of the nearest vectors, the same for the mean flow round
-    the hole, and the speed of that flow or of the edge. V is the edge's own velocity."""
+    """Gives three rows for these points of the edge, whose own velocity is V.
+
+    They are (u - V)·n of the nearest vectors, the same of the mean flow round the hole, and the speed of that
+    flow or of the edge.
+    """
     before, hole, after = run
     edge, normals = hole.edge[which], hole.normals[which]
     drift, advance = 0j, np.zeros(len(edge))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.motions import FEWEST_SAMPLES
-from ...geometry.tracing import as_pairs
+from ...geometry.vectors import as_pairs
 from ..observations import Observations
 
 POSE = ("x", "y", "angle")
@@ -36,9 +36,8 @@ def polygon(outline: Array, times: Array, poses: Array, free: Array) -> Table:
     }
     if free.any():
         columns = zip(POSE, (poses - (0, 0, angle)).T, free, strict=True)
-        table["motion"] = {"t": times.tolist()} | {
-            name: own.tolist() for name, own, moves in columns if moves
-        }
+        moving = {name: own.tolist() for name, own, moves in columns if moves}
+        table["motion"] = {"t": times.tolist()} | moving
     return table
 
 
@@ -78,9 +77,11 @@ def covering(known: Array, values: Array, data: Observations, limits: Array) -> 
         span = f"outside t = {known[0]:.6g} to {known[-1]:.6g}"
         lacks = span if before > limits[0] or after > limits[2] else gap
         raise Unrecoverable(f"its outline does not show {lacks}; leave those frames out")
-    ends = np.r_[
-        [first][: int(known[0] - first > step / 100)], known, [last][: int(last - known[-1] > step / 100)]
-    ]
+    ends = known
+    if known[0] - first > step / 100:
+        ends = np.append(first, ends)
+    if last - known[-1] > step / 100:
+        ends = np.append(ends, last)
     counts = np.maximum(np.round(np.diff(ends) / step).astype(int), 1)
     times = np.interp(np.arange(counts.sum() + 1), np.append(0, np.cumsum(counts)), ends)
     spline, within = CubicSpline(known, values), times.clip(known[0], known[-1])
@@ -100,4 +101,4 @@ def continued(angles: Array, cycle: Array) -> Array:
     """A body that keeps turning goes on from one repeated cycle to the next, and does not spring back."""
     advance = (cycle[-1] - cycle[0]) * len(cycle) / (len(cycle) - 1)
     is_steady = np.all(np.diff(cycle) * advance > 0)
-    return angles + is_steady * advance * (np.arange(len(angles)) // len(cycle))
+    return angles + advance * (np.arange(len(angles)) // len(cycle)) if is_steady else angles

@@ -149,9 +149,8 @@ class Moments:
         means = products[:, :1, 1:]
         spread = products[:, 1:, 1:] - means.swapaxes(1, 2) * means
         slopes = np.linalg.solve(spread[:, :n, :n] + 1e-9 * np.eye(n), spread[:, :n, n:])
-        covariances = (spread[:, n:, n:] - spread[:, n:, :n] @ slopes) * (counts / (counts - 1 - n))[
-            :, None, None
-        ]
+        unbiasing = counts / (counts - 1 - n)
+        covariances = (spread[:, n:, n:] - spread[:, n:, :n] @ slopes) * unbiasing[:, None, None]
         centred = (means[:, 0, :n] ** 2 <= np.diagonal(spread, axis1=1, axis2=2)[:, :n]).all(axis=1)
         return (means[..., n:] - means[..., :n] @ slopes)[:, 0], covariances, np.asarray(centred)
 
@@ -180,7 +179,7 @@ def average(
     share_sampled = sample.kept / sample.seen * len(stamps) / len(times)
     nodes = Nodes(places, max(ENOUGH_SAMPLES * phases.count * share_sampled, HISTORY))
     low, high = _fences(nodes.locate(places)[0], velocity)
-    offsets = len(space.axes) * bool(nodes.side) + (not phases.locked)
+    offsets = (len(space.axes) if nodes.side else 0) + (0 if phases.locked else 1)
     moments = Moments(phases.count * len(nodes.keys), offsets, len(components))
 
     rejected, noise = Counter[str](), None

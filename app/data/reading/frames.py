@@ -113,9 +113,8 @@ def _drop_copies(piece: Piece, settings: DataSettings) -> None:
             "frames, name the column that tells them apart in data.columns.t or data.columns.frame"
         )
     if len(copies):
-        piece.points, piece.values = (
-            np.delete(rows, copies, axis=0) for rows in (piece.points, piece.values)
-        )
+        piece.points = np.delete(piece.points, copies, axis=0)
+        piece.values = np.delete(piece.values, copies, axis=0)
     piece.rejected["duplicate"] = len(copies)
 
 

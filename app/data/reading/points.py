@@ -52,6 +52,9 @@ class PointTable:
         for chunk in read_rows(self.path, self.layout, list(columns.values()), finite=True):
             yield chunk * factors
 
+    def rows(self, columns: dict[str, int]) -> Array:
+        return np.vstack([np.empty((0, len(columns))), *self.chunks(columns)])
+
 
 def column_roles(path: Path) -> Collection[str]:
     with naming(path):
@@ -82,14 +85,14 @@ def read_vertices(path: Path) -> tuple[list[list[float]], str | None]:
         table = PointTable(path)
         columns = {"x": table.found.get("x", 0), "y": table.found.get("y", 1)}
         named = {"x", "y"} <= set(table.found)
-        if named and "z" in table.found and np.ptp(np.vstack([*table.chunks({"z": table.found["z"]})])):
+        if named and "z" in table.found and np.ptp(table.rows({"z": table.found["z"]})):
             columns["z"] = table.found["z"]
         if not named and (table.layout.width != 2 or columns["x"] == columns["y"]):
             width = table.layout.width
             raise InputError(f"{width} columns, but none named x and y; a polygon needs those two")
         if not named and not all(table.units({axis: index})[axis] for axis, index in columns.items()):
             table.labels = []  # a title of two words, such as `CLARK (smoothed)`
-        rows = np.vstack([np.empty((0, len(columns))), *table.chunks(columns)])
+        rows = table.rows(columns)
         unit = converted_unit(table.units(columns))
     upper, lower = rows[0, :2]
     is_lednicer = min(upper, lower) >= 2 and upper + lower == len(rows) - 1 and np.abs(rows[1:]).max() < 1.5
@@ -110,7 +113,7 @@ def read_motion(path: Path) -> tuple[dict[str, list[float]], str | None]:
         for index, label in enumerate(table.labels):
             if label and index not in used and table.holds_numbers(index):
                 raise InputError(unknown_name("column", label, (*MOTION_COLUMNS, "angle_deg", "angle_rad")))
-        rows = np.vstack([np.empty((0, len(wanted))), *table.chunks(wanted)])
+        rows = table.rows(wanted)
         columns, units = dict(zip(wanted, rows.T, strict=True)), table.units(wanted)
         for name in ANGLES:
             if name in columns and not units[name] and (np.abs(columns[name]) >= LARGEST_BARE_ANGLE).any():

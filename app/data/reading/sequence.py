@@ -10,19 +10,17 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ...geometry.space import Space, times_of
 from ..findings import Finding, printable, raise_if_refused, waived
 from ..formats import BINARY_READERS, stream_tables
 from ..formats.opening import MAX_VECTORS, naming, require_within
-from ..observations import Observations, Provenance
-from ..quantities import QUANTITIES, STRESS, UNCERTAINTY, stresses_in
+from ..observations import Observations
+from ..quantities import QUANTITIES
 from ..settings import Crop, DataSettings
 from .averaging import Sample, average
 from .dimensions import find_dimensions
 from .frames import Piece, make_piece
-from .overlap import are_views, conflict_finding, merge_repeats, repeats
+from .joining import join
 from .sources import find_files, in_memory, source_of
-from .stresses import OTHERWISE
 from .timing import assign_times
 from .tracks import follow_tracks
 
@@ -56,7 +54,7 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
     pieces = [piece.within(space) for piece in pieces]
     with naming(first.path):
         _refuse_unused_settings(pieces, settings)
-    rejected = sum((piece.rejected for piece in pieces), Counter[str]())
+    rejected = _rejected(pieces)
     if not any(len(piece.points) for piece in pieces):
         causes = ", ".join(f"{count:,} {cause}" for cause, count in rejected.items())
         with naming(first.path):
@@ -75,7 +73,7 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
     if "id" in first.names and not sample.seen:
         with naming(first.path):
             findings += follow_tracks(pieces, space, scaled=not _missing(findings))
-        rejected = sum((piece.rejected for piece in pieces), Counter[str]())
+        rejected = _rejected(pieces)
 
     if _missing(findings):  # the crop and the period are in units that the vectors do not have yet
         settings = settings.model_copy(update={"crop": Crop(), "period": None})
@@ -85,7 +83,7 @@ def survey_observations(data: Any, settings: DataSettings | None = None) -> Obse
         else:
             whole = average(pieces, list(map(sample.add, pieces)), sample, settings)
     else:
-        whole = _join(pieces, settings)
+        whole = join(pieces, settings)
     provenance = replace(
         whole.provenance,
         sources=tuple(files),
@@ -107,6 +105,10 @@ def missing_settings(observations: Observations) -> list[str]:
 
 def _missing(findings: Iterable[Finding]) -> list[str]:
     return [finding.name for finding in findings if finding.name in SCALES]
+
+
+def _rejected(pieces: list[Piece]) -> Counter[str]:
+    return sum((piece.rejected for piece in pieces), Counter[str]())
 
 
 def _describe(piece: Piece, role: str) -> dict[str, str | None]:
@@ -135,72 +137,27 @@ def _pieces(sources: list[Any], settings: DataSettings) -> Iterator[Piece]:
     lengths.require_complete()
 
 
-def _join(pieces: list[Piece], settings: DataSettings) -> Observations:
-    """The pieces become one record, in which the views of a steady flow are one field."""
-    count, (shared, sharing) = len(pieces), _shared_times(pieces)
-    points, values, names = _merge(pieces)
-    rejected, space = Counter[str](), settings.space
-    if not (kept := settings.crop.keeps(points)).any():
-        raise settings.crop.refusal(points)
-    if not kept.all():
-        points, values, rejected["cropped"] = points[kept], values[kept], int((~kept).sum())
-    measured, findings = _measured(names, values, space)
-    if measured != names:
-        names, values = measured, values[:, np.isin(names, measured)]
-    conflicts = 0
-    if len(shared):
-        rows = np.flatnonzero(np.isin(times_of(points), shared))
-        copies, conflicts = repeats(points[rows], values[rows, : len(space.axes)])
-        points, values = np.delete(points, rows[copies], axis=0), np.delete(values, rows[copies], axis=0)
-        rejected["duplicate"] = len(copies)
-
-    if settings.steady:
-        frames, before = len(np.unique(times_of(points))), len(points)
-        if one_field := frames > 1 and ("uu" in names or (frames <= count and are_views(points))):
-            times_of(points)[:] = times_of(points)[0]
-        if one_field or conflicts:
-            points, values, overlap = merge_repeats(points, values)
-            findings += overlap
-        rejected["merged with another"] = before - len(points)
-    elif conflicts:
-        findings += [conflict_finding(" and ".join(sharing[:2]), conflicts)]
-    return Observations(
-        points, values, names, provenance=Provenance(rejected=rejected, findings=tuple(findings))
-    )
-
-
 def _refuse_unused_settings(pieces: list[Piece], settings: DataSettings) -> None:
     """A setting without effect means that the files are not what the user takes them for."""
     first = pieces[0]
     used = set().union(*(piece.units.used for piece in pieces))
     lengths, speeds = (first.units.units.get(role, "no unit") for role in "xu")
-    unused = {
-        "pixel_size": "pixel_size" not in used and f"positions have {lengths}, not pixels",
-        "pulse_separation": "pulse_separation" not in used
-        and "velocity_unit" not in first.units.needs
-        and f"vectors have {speeds}, not a displacement such as px/frame",
-        "time_unit": first.clock != "t" and "there is no column of times",
-        "axes": first.path.suffix.lower() not in BINARY_READERS
-        and first.table.dialect.name != "arrays"
-        and "a table has no axes",
-        "valid_values": not settings.use_flags and "data.use_flags is false",
+    takes_pulses = "pulse_separation" in used or "velocity_unit" in first.units.needs
+    has_axes = first.path.suffix.lower() in BINARY_READERS or first.table.dialect.name == "arrays"
+    uses = {
+        "pixel_size": ("pixel_size" in used, f"positions have {lengths}, not pixels"),
+        "pulse_separation": (takes_pulses, f"vectors have {speeds}, not a displacement such as px/frame"),
+        "time_unit": (first.clock == "t", "there is no column of times"),
+        "axes": (has_axes, "a table has no axes"),
+        "valid_values": (settings.use_flags, "data.use_flags is false"),
     }
-    for setting, reason in unused.items():
-        if reason and getattr(settings, setting) is not None:
+    for setting, (is_used, reason) in uses.items():
+        if not is_used and getattr(settings, setting) is not None:
             raise InputError(f"data.{setting} is set, but nothing uses it: {reason}; remove the setting")
     if settings.crop.z and settings.dimensions == 2:
         raise InputError("data.crop.z is set, but the vectors are a plane; remove the setting")
     if settings.symmetry_axis is not None and settings.dimensions == 3:
         raise InputError("data.symmetry_axis is for a plane, but the vectors fill a volume; remove it")
-
-
-def _shared_times(pieces: list[Piece]) -> tuple[Array, list[str]]:
-    """Vectors may repeat at the times of several pieces, or of one with conflicts. Their files come too."""
-    own = [np.repeat(piece.times, 2 if piece.conflicts else 1) for piece in pieces]
-    times, counts = np.unique(np.concatenate(own), return_counts=True)
-    shared = times[counts > 1]
-    paths = [str(piece.path) for piece, held in zip(pieces, own, strict=True) if np.isin(held, shared).any()]
-    return shared, list(dict.fromkeys(paths))
 
 
 def _require_alike(first: Piece, piece: Piece) -> None:
@@ -236,37 +193,3 @@ class _Lengths:
                     raise InputError(
                         f"cut short, with {rows:,} of the other files' {len(self.longest):,} rows"
                     )
-
-
-def _merge(pieces: list[Piece]) -> tuple[Array, Array, tuple[str, ...]]:
-    """The pieces are dropped as they are copied, so that a long record is in memory only once."""
-    names, end = pieces[0].names, sum(len(piece.points) for piece in pieces)
-    points, values = np.empty((end, pieces[0].points.shape[1])), np.empty((end, len(names)))
-    while pieces:
-        piece = pieces.pop()
-        rows = slice(end - len(piece.points), end)
-        points[rows], values[rows], end = piece.points, piece.values, rows.start
-    if (points[1:, 0] < points[:-1, 0]).any():
-        order = np.argsort(points[:, 0], kind="stable")
-        points, values = points[order], values[order]
-    return points, values, names
-
-
-def _measured(names: tuple[str, ...], values: Array, space: Space) -> tuple[tuple[str, ...], list[Finding]]:
-    """A planar solver writes a w of zeros, and one that has not begun to sample writes such stresses."""
-    filled = {
-        name for name, column in zip(names[2:], values.T[2:], strict=True) if (np.abs(column) > 0).any()
-    }
-    findings, stresses = [], stresses_in(space)
-    if filled.intersection(stresses):
-        filled.update(stresses)
-        if missing := [name for name in stresses if name not in names]:
-            filled -= set(STRESS.roles)
-            message = (
-                "The stresses are left out, since a volume needs all six and there is no "
-                f"{' or '.join(missing)}; export it, name it in data.columns.{missing[0]}, {OTHERWISE}."
-            )
-            findings.append(Finding("stresses", "warning", message))
-    errors = {f"sigma_{name}" for name in space.components}
-    filled -= set(UNCERTAINTY.roles) - (errors if filled >= errors else set())
-    return tuple(name for name in names if name in {*space.components, *filled}), findings

@@ -49,12 +49,9 @@ def assign_times(pieces: list[Piece], settings: DataSettings) -> list[Finding]:
             piece.points[:, 0] *= settings.frame_interval
     elif len(stamps) * len(files) > 1 and times_matter:
         message = "The files hold no times; set data.frame_interval, the time from one frame to the next"
-        message += (
-            "."
-            if settings.average or "id" in pieces[0].names
-            else ", or for unrelated snapshots data.average = true."
-        )
-        findings.append(Finding("frame_interval", "refused", message))
+        if not (settings.average or "id" in pieces[0].names):
+            message += ", or for unrelated snapshots data.average = true"
+        findings.append(Finding("frame_interval", "refused", f"{message}."))
     return findings
 
 

@@ -32,14 +32,15 @@ def follow_tracks(pieces: list[Piece], space: Space, scaled: bool) -> list[Findi
     columns = dict(zip(pieces[0].names, np.vstack([piece.values for piece in pieces]).T, strict=True))
     rows, lengths, cuts = _link(points, columns.pop("id"), _owners(pieces))
     found: dict[str, Array] = {}
-    if positions_only := "u" not in columns:
+    positions_only = "u" not in columns
+    if positions_only:
         if not len(rows):
             raise InputError(f"no u and v, and no particle moves under one id; {NAME_VELOCITY}")
         points[rows, 1:], found, findings = _from_positions(points[rows], lengths, space)
     else:
         velocity = np.column_stack([columns[name][rows] for name in space.components])
-        factor = _pace(points[rows], velocity, lengths) if len(rows) else None
-        findings = [_pace_finding(factor)] if factor and scaled else []
+        factor = _speed_ratio(points[rows], velocity, lengths) if len(rows) else None
+        findings = [_time_scale_finding(factor)] if factor and scaled else []
         if not factor:  # such ids number the nodes of a mesh
             rows, lengths, cuts = rows[:0], lengths[:0], 0
     if cuts:
@@ -72,7 +73,7 @@ def _owners(pieces: list[Piece]) -> Array:
     spans = [times for times in files.values() if len(times) > 1]
     overlap = sum(map(len, spans)) > len(set[float]().union(*spans))
     overlap |= pieces[0].table.dialect.sorts_tracks
-    numbers = {path: number * overlap for number, path in enumerate(files)}
+    numbers = {path: number if overlap else 0 for number, path in enumerate(files)}
     return np.repeat([numbers[piece.path] for piece in pieces], [len(piece.points) for piece in pieces])
 
 
@@ -148,12 +149,12 @@ def _from_positions(
     scattered = norm(jitter) > SCATTERED * norm(places_of(points).std(axis=0))
     level: Level = "refused" if scattered else grade(share, MUCH_NOISE, np.inf)
     sizes = ", ".join(f"{size:.2g} in {axis}" for axis, size in zip(space.axes, jitter, strict=True))
-    fix = "; check that an id stays with one particle, or give longer tracks" * (level != "ok")
+    fix = "" if level == "ok" else "; check that an id stays with one particle, or give longer tracks"
     message = f"{source}, whose jitter of {sizes} leaves them uncertain by {share:.1%} of the speed{fix}."
     return places, columns, [Finding("jitter", level, message, float(np.sqrt(np.mean(jitter**2))))]
 
 
-def _pace(points: Array, velocity: Array, lengths: Array) -> float | None:
+def _speed_ratio(points: Array, velocity: Array, lengths: Array) -> float | None:
     """Particles move this many times as fast as their velocities say, if they follow those at all."""
     steps, starts = _steps(points, lengths), np.cumsum(lengths) - lengths
     moved = np.add.reduceat(places_of(steps), starts)
@@ -166,11 +167,12 @@ def _pace(points: Array, velocity: Array, lengths: Array) -> float | None:
     return factor if miss < FOLLOWING * factor else None
 
 
-def _pace_finding(factor: float) -> Finding:
+def _time_scale_finding(factor: float) -> Finding:
     level = grade(max(factor, 1 / factor), WARNING, REFUSAL)
-    fix = (
-        f"; multiply data.frame_interval (or the times) by {factor:.3g}, or set data.length_unit and "
-        "data.velocity_unit"
-    )
-    message = f"Particles move {factor:.3g} times as fast as their velocities say{fix * (level != 'ok')}."
-    return Finding("time_scale", level, message, factor)
+    message = f"Particles move {factor:.3g} times as fast as their velocities say"
+    if level != "ok":
+        message += (
+            f"; multiply data.frame_interval (or the times) by {factor:.3g}, or set data.length_unit and "
+            "data.velocity_unit"
+        )
+    return Finding("time_scale", level, f"{message}.", factor)

@@ -13,6 +13,7 @@ from .points import PointTable
 from .sources import find_files
 from .units import converted_unit
 
+OUTLINE_COLUMNS = ("t", "frame", "x", "y", "u", "v", "body")
 MESH_SUFFIXES = (".stl", ".obj", ".ply")
 MOST_MESH_BYTES, MOST_FACES = 200_000_000, 1_000_000
 
@@ -36,11 +37,8 @@ def read_outlines(path: Path, number: float | None = None) -> tuple[dict[str, Ar
     if number is None and len(bodies) < 2:
         return columns, units[0]
     if number not in bodies.tolist():
-        held = (
-            f"the bodies {', '.join(f'{body:g}' for body in bodies[:8])}"
-            if len(bodies)
-            else "no column 'body'"
-        )
+        listed = ", ".join(f"{body:g}" for body in bodies[:8])
+        held = f"the bodies {listed}" if listed else "no column 'body'"
         raise InputError(f"{path}: it holds {held}; give each body a [[body]] table, with its 'number'")
     return {name: values[columns["body"] == number] for name, values in columns.items()}, units[0]
 
@@ -48,16 +46,12 @@ def read_outlines(path: Path, number: float | None = None) -> tuple[dict[str, Ar
 def _columns(path: Path) -> tuple[dict[str, Array], str | None]:
     with naming(path):
         table = PointTable(path, ["body"])
-        wanted: dict[str, int] = {
-            name: table.found[name]
-            for name in ("t", "frame", "x", "y", "u", "v", "body")
-            if name in table.found
-        }
+        wanted = {name: table.found[name] for name in OUTLINE_COLUMNS if name in table.found}
         if not {"x", "y"} <= set(wanted):
             if table.layout.width not in (2, 3) or wanted:
                 raise InputError(f"{table.layout.width} columns, but none named x and y; outlines need t,x,y")
             wanted = {name: index for index, name in enumerate("txy"[-table.layout.width :])}
-        rows = np.vstack([np.empty((0, len(wanted))), *table.chunks(wanted)])
+        rows = table.rows(wanted)
         names = list(wanted)
         if not table.found and len(names) == 3 and not np.ptp(rows[:, 2]):  # x, y and the z of the plane
             names = ["x", "y"]
@@ -93,9 +87,8 @@ def read_mesh(path: Path) -> dict[str, Array]:
             raise InputError("holds no finite triangles; it is cut short, damaged or not a mesh")
         # An STL file repeats each corner for every face, in single precision.
         corners = mesh.triangles.reshape(-1, 3)
-        cells = np.round((corners - corners.min(axis=0)) / np.ptp(corners, axis=0).max() * 1e6).astype(
-            np.int64
-        )
+        shares = (corners - corners.min(axis=0)) / np.ptp(corners, axis=0).max()
+        cells = np.round(shares * 1e6).astype(np.int64)
         _, first, faces = np.unique(cells @ (1 << 42, 1 << 21, 1), return_index=True, return_inverse=True)
         faces = faces.reshape(-1, 3)
         faces = faces[np.sort(np.unique(np.sort(faces), axis=0, return_index=True)[1])]
