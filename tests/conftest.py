@@ -34,7 +34,8 @@ SLOWEST_FILES = (
 
 set_up_process()
 # The workers, which start after this, share the cores. Threads that wait for work would only take them away.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+for threads in ("OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+    os.environ.setdefault(threads, "1")
 if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["XLA_FLAGS"] = " ".join([os.environ["XLA_FLAGS"], *QUICK_COMPILING])
     # Tests start dozens of processes, and under PYTHONDONTWRITEBYTECODE each would compile the package anew.
@@ -61,6 +62,11 @@ def without_figures(monkeypatch):
 @pytest.fixture
 def without_drawing(monkeypatch):
     shortcuts.skip_drawing(monkeypatch)
+
+
+@pytest.fixture
+def without_saved_model(monkeypatch):
+    shortcuts.skip_saved_model(monkeypatch)
 
 
 @pytest.fixture(scope="module")

@@ -32,3 +32,8 @@ def skip_pdfs(patch=None):
     from app.report.style import save_figure
 
     (patch or MonkeyPatch()).setattr("app.runs.reporting.save_figure", partial(save_figure, formats=["png"]))
+
+
+def skip_saved_model(patch=None):
+    """Runs write no `saved_model/`, for which TensorFlow traces the model twice more."""
+    (patch or MonkeyPatch()).setattr("app.runs.export.write_saved_model", lambda predictor, path: None)

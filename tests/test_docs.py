@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import subprocess
-import sys
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
 import app as wakelens
+from tests.forking import forked
 from tests.support import ROOT, SMALLEST
 
 NEEDS_A_CLUSTER = "SLURMCluster"
@@ -24,6 +23,11 @@ def reconstruct(*arguments, out=None, truth=None, **tables):
     return wakelens.open_run("runs/cylinder")
 
 wakelens.reconstruct = reconstruct
+"""
+WITHOUT_FIGURES = """
+import wakelens.runs.reporting
+
+wakelens.runs.reporting._save = lambda figures, folder: None
 """
 
 
@@ -52,12 +56,14 @@ def cylinder(home):
 
 @pytest.mark.usefixtures("cylinder")
 @pytest.mark.parametrize("page", list(filter(script_of, PAGES)), ids=lambda page: page.name)
-def test_the_python_of_a_page_runs(page, home):
+def test_the_python_of_a_page_runs(page, home, tmp_path):
     script = script_of(page)
     script = WITHOUT_TRAINING + script if "reconstruct(" in script else script
+    script = WITHOUT_FIGURES + script if "solve(" in script else script
     script = script.replace("steps=100", "steps=5")
-    done = subprocess.run([sys.executable, "-c", script], cwd=home, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    process = forked(script, cwd=home, errors=tmp_path / "errors")
+    process.join()
+    assert process.exitcode == 0, (tmp_path / "errors").read_text()
 
 
 def anchors_of(page):
@@ -76,7 +82,7 @@ def test_the_notebook_shows_a_bar_a_verdict_and_its_figure(home):
     notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     (parameters,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
-    parameters.source += f"\ntimes, training = [0, 0.1, 0.2], {TINY}"
+    parameters.source += f"\ntimes, training = [0, 0.1, 0.2], {TINY}{WITHOUT_FIGURES}"
     NotebookClient(notebook, resources={"metadata": {"path": home}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     inspection, bar, verdict, figure = (output.data for output in outputs if "data" in output)

@@ -7,7 +7,7 @@ import app
 from app.errors import InputError
 from tests.support import SMALL, VORTEX, write_flow, write_rotor, write_vortex
 
-pytestmark = pytest.mark.usefixtures("without_figures", "coarse_results")
+pytestmark = pytest.mark.usefixtures("without_figures", "without_saved_model", "coarse_results")
 
 
 def reconstruct(arguments, **training):

@@ -116,7 +116,7 @@ def test_a_signal_stops_the_jobs_on_a_cluster_and_frees_their_folders(tmp_path, 
         assert any("stopped at step" in log.read_text() for log in run.glob("windows/*/job.log"))
 
 
-@pytest.mark.usefixtures("without_drawing", "coarse_results")
+@pytest.mark.usefixtures("without_drawing", "without_saved_model", "coarse_results")
 def test_an_ensemble_gives_a_spread_and_measures_its_coverage(tmp_path):
     arguments = write_vortex(tmp_path, steps=600, zonal_interval=0, pressure_correction=False)
     in_process("reconstruct", *arguments, "--ensemble", 2, "--out", tmp_path / "run")

@@ -59,7 +59,7 @@ def test_a_stored_run_with_the_huber_loss_opens(tmp_path):
     assert run.folder.arrays("survey")["physics/penalty"] == "pseudo-huber"
 
 
-@pytest.mark.usefixtures("without_figures", "coarse_results")
+@pytest.mark.usefixtures("without_figures", "without_saved_model", "coarse_results")
 def test_an_unfinished_old_run_trains_again_under_todays_method_and_says_so(tmp_path, caplog):
     stored = STORED / "format-1-flow"
     folder = with_huber(stored, tmp_path / "run")

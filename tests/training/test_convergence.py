@@ -53,7 +53,7 @@ def test_windows_that_stop_at_different_steps_have_one_history():
     assert mean_history([short, long]) == [{"step": 1, "loss": 3.0}, {"step": 2, "loss": 1.0}]
 
 
-@pytest.mark.usefixtures("without_figures", "coarse_results")
+@pytest.mark.usefixtures("without_figures", "without_saved_model", "coarse_results")
 @pytest.mark.parametrize(("quick", "steps"), [(False, 1000), (True, 150)])
 def test_a_run_ends_at_the_steps_that_it_settled_and_records_them(quick, steps, tmp_path, monkeypatch):
     monkeypatch.setattr("app.flow.preparation.STEPS", (1000, 10**6))

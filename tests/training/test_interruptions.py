@@ -3,10 +3,10 @@
 import os
 import resource
 import signal
-import subprocess
-import sys
+from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
@@ -22,6 +22,7 @@ from app.runtime import keras
 from app.training.assembly import Training
 from app.training.task import Blueprint, Term
 from app.training.trainer import train
+from tests.forking import forked
 from tests.support import ROOT, in_process, metrics_of, wakelens, write_vortex
 
 # The program, made to halt at a given step so that a signal meets it there however busy the machine is.
@@ -43,35 +44,39 @@ def events(run):
     return [event for path in run.glob("tensorboard/events*") for event in EventFileLoader(str(path)).Load()]
 
 
-def halted(step, *arguments):
-    line = [sys.executable, "-c", HALTING, *map(str, (step, *arguments))]
-    process = subprocess.Popen(line, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1]), process.stderr.read()
+def halted(step, errors, *arguments):
+    process = forked(HALTING, step, *arguments, cwd=ROOT, errors=errors)
+    while process.is_alive() and psutil.Process(process.pid).status() != psutil.STATUS_STOPPED:
+        process.join(0.1)
+    assert process.is_alive(), errors.read_text()
     return process
 
 
 def stopped(process, number):
-    process.send_signal(number)
-    process.send_signal(signal.SIGCONT)
-    return process.communicate()[1]
+    """The exit status, after a signal that meets the process where it has halted."""
+    os.kill(process.pid, number)
+    with suppress(ProcessLookupError):  # SIGKILL does not wait for this
+        os.kill(process.pid, signal.SIGCONT)
+    process.join()
+    return process.exitcode
 
 
-@pytest.mark.usefixtures("without_figures", "coarse_results")
+@pytest.mark.usefixtures("without_figures", "without_saved_model", "coarse_results")
 def test_a_run_stopped_in_every_way_ends_as_an_unbroken_one(tmp_path):
     """The sampler acts every 250 steps, and the held-out vectors are released at step 750."""
     sampler = {"name": "asm3", "period": 250, "added": 5000}
     training = {"sampler": sampler, "zonal_balance": True, "zonal_interval": 50, "pressure_correction": False}
     training |= {"widths": [8], "pressure_widths": [8]}  # five processes compile them
     arguments = ["reconstruct", *write_vortex(tmp_path, steps=1000, **training), "--out"]
-    unbroken, run = tmp_path / "unbroken", tmp_path / "run"
+    unbroken, run, errors = tmp_path / "unbroken", tmp_path / "run", tmp_path / "errors"
     in_process(*arguments, unbroken)
 
-    process = halted(300, *arguments, run)
+    process = halted(300, errors, *arguments, run)
     assert "in use by another process" in wakelens("resume", run, status=1).stderr
-    assert f"resume {run}" in stopped(process, signal.SIGINT) and process.returncode == 130
+    assert stopped(process, signal.SIGINT) == 130 and f"resume {run}" in errors.read_text()
 
-    process = halted(800, "resume", run)
-    assert "stopped at step 8" in stopped(process, signal.SIGTERM) and process.returncode == 143
+    process = halted(800, errors, "resume", run)
+    assert stopped(process, signal.SIGTERM) == 143 and "stopped at step 8" in errors.read_text()
 
     velocity = (tmp_path / "velocity.npz").read_bytes()
     (tmp_path / "velocity.npz").write_bytes(velocity + b" ")
@@ -80,7 +85,8 @@ def test_a_run_stopped_in_every_way_ends_as_an_unbroken_one(tmp_path):
 
     newest = max(run.glob("checkpoints/*.npz"))
     newest.with_name("step-0000000900.npz").write_bytes(newest.read_bytes()[:-100])
-    assert "is damaged" in stopped(halted(950, "resume", run), signal.SIGKILL)
+    stopped(halted(950, errors, "resume", run), signal.SIGKILL)
+    assert "is damaged" in errors.read_text()
 
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
