@@ -109,7 +109,7 @@ class Observations:
         return replace(kept, provenance=replace(self.provenance, rejected=rejected))
 
     def sample(self, count: int) -> Self:
-        """At most `count` of the observations, the same ones at every call."""
+        """Gives at most `count` of the observations, the same ones at every call."""
         if len(self) <= count:
             return self
         return self.select(np.random.default_rng(0).choice(len(self), count, replace=False))

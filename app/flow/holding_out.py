@@ -17,7 +17,7 @@ COMPARED_FRAMES, COMPARED_POINTS = 8, 3200
 
 
 def held_out_kinds(data: Observations, low: Array) -> Array:
-    """For each vector 0, or FRAME or PATCH if it is left out of the first part of training."""
+    """Each vector gets 0, or FRAME or PATCH if it is left out of the first part of training."""
     frames = len(data.times)
     # A random table looked up by frame and cell picks patches without listing every one of them.
     lottery = np.random.default_rng(0).random(65_537) < HELD_OUT_PATCHES
@@ -78,7 +78,7 @@ def _seen_around(times: Array, data: Observations, withheld: Array) -> Observati
 
 
 def _row_keys(points: Array) -> Array:
-    """One integer for each row, which equal rows share: a hash of its bits."""
+    """Each row gets a hash of its bits, which equal rows share."""
     bits = np.ascontiguousarray(points, np.float64).view(np.uint64)
     multipliers = np.random.default_rng(0).integers(2**62, size=bits.shape[1], dtype=np.uint64)
     return (bits ^ (bits >> 29)) @ multipliers

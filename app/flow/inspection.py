@@ -60,7 +60,7 @@ class Inspection(dict[str, Any]):
 
     @property
     def verdict(self) -> str:
-        """One of "ok", "warning" and "refused"."""
+        """The verdict is one of "ok", "warning" and "refused"."""
         return self["verdict"]
 
     @property

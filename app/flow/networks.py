@@ -31,7 +31,10 @@ def untrained_model(flow: Flow) -> FieldModel:
     fitted = tuple(flow.equations.fitted)
     sizes |= {name: 1.5 * float(np.sqrt(np.nanmean(flow.observations[name] ** 2))) for name in fitted}
     if not training.scaling:
-        scaling = Scaling(origin * [bool(space.period), *[0] * len(space.axes)], np.sign(scaling.unit))
+        unshifted = np.zeros_like(origin)
+        if space.period:  # time is wrapped about its origin
+            unshifted[0] = origin[0]
+        scaling = Scaling(unshifted, np.sign(scaling.unit))
         sizes = {}
         means = {}
 
@@ -66,9 +69,8 @@ def _waves(flow: Flow, scaling: Scaling) -> Array:
     if flow.has_own_scales:
         lengths = flow.correlation_lengths / flow.length
         wavenumbers = waves[:, 1:] @ (lengths / np.sum(lengths**2, axis=1, keepdims=True))
-        waves = np.column_stack(
-            [FREQUENCY * waves[:, 0], wavenumbers * np.geomspace(*BANDWIDTHS, count)[:, None]]
-        )
+        wavenumbers *= np.geomspace(*BANDWIDTHS, count)[:, None]
+        waves = np.column_stack([FREQUENCY * waves[:, 0], wavenumbers])
     else:
         waves *= [FREQUENCY, *[WAVENUMBERS[len(flow.space.axes)]] * len(flow.space.axes)]
     waves[:, 0] -= waves[:, 1:] @ (flow.mean_velocity / flow.speed)

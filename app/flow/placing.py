@@ -14,18 +14,16 @@ def placed_walls(observations: Observations, settings: FlowSettings) -> tuple[Fl
     if settings.wall:
         middle = observations.times[len(observations.times) // 2]
         some = observations.select(observations.sampling.around(middle, 5000)).sample(100_000)
-        settings = settings.changed(
-            wall=[wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall]
-        )
+        walls = [wall.facing(some.places, some.velocity, observations.spacing) for wall in settings.wall]
+        settings = settings.changed(wall=walls)
 
     def on_the_clock(body: Any) -> Any:
         table, times = getattr(body, "table", body), observations.times
         return table.matched(times, observations.space.period) if isinstance(table, Outlines) else body
 
     masks = [index for index, body in enumerate(settings.body) if isinstance(body, Mask)]
-    settings = settings.changed(
-        body=[on_the_clock(body) for body in settings.body if not isinstance(body, Mask)]
-    )
+    stated = [on_the_clock(body) for body in settings.body if not isinstance(body, Mask)]
+    settings = settings.changed(body=stated)
     findings = [
         Finding("mesh", "warning", f"{wall.source}: {note}.")
         for wall in settings.walls

@@ -42,9 +42,8 @@ def assess(observations: Observations, settings: FlowSettings) -> tuple[Assessme
     settings, findings = placed_walls(observations, settings)
     source = replace(observations.provenance, findings=(*observations.provenance.findings, *findings))
     observations = replace(observations, provenance=source)
-    assessment = check_observations(
-        observations, settings.walls, settings.equations(observations), settings.data
-    )
+    equations = settings.equations(observations)
+    assessment = check_observations(observations, settings.walls, equations, settings.data)
     vectors = assessment.sound_sample(100_000)
     stream = free_stream(vectors, settings).velocity
     shorter_side = float(np.ptp(vectors.places, axis=0).min())
@@ -80,7 +79,7 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
             cause = "this run was stopped before it had stored the data that it was given"
             raise InputError(f"{cause}; start it again")
     observations = read_observations(data, settings.data)
-    arrays = {}
+    arrays: dict[str, Any] = {}
     if truth is not None:
         arrays["truth"] = read_truth(truth, observations, settings.data, settings.fluid.density).stored()
     elif settings.run.truth:  # a wrong file should not wait until after training
@@ -111,9 +110,8 @@ def prepare(settings: FlowSettings, data: Any = None, truth: Any = None) -> Resu
     if settings.pressure.taps:
         taps = read_taps(settings.pressure.taps, usable, settings.data, settings.fluid.density)
         arrays["taps"] = usable_taps(flow, taps).stored()
-    return Results(
-        {"data": description}, arrays | {"observations": usable.stored()}, settings=resolved_settings(flow)
-    )
+    arrays["observations"] = usable.stored()
+    return Results({"data": description}, arrays, settings=resolved_settings(flow))
 
 
 def _with_simulation(settings: FlowSettings) -> FlowSettings:

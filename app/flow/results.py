@@ -89,7 +89,8 @@ def flow_results(
             "count": np.diff(taps.frame_starts).max(),
             "rms_cp": np.sqrt(np.mean((table["cp"] - table["cp_tap"]) ** 2)),
         }
-    if len(surface := results.tables.get("surface", ())):
+    surface = results.tables.get("surface", ())
+    if len(surface):
         surface["reference"] = KINDS[reference]
         metrics["evidence"]["cp_range"] = [surface["cp"].min(), surface["cp"].max()]
     if len(samples) > 1:
@@ -99,15 +100,13 @@ def flow_results(
         metrics["ensemble"] = {"members": len(samples), "pressure_spread": spread}
     if truth is not None:
         truth = truth.select(~inside_any(flow.walls, truth.points))
-        metrics["accuracy"] = _accuracy(
-            [sampler(each, flow, each.fields, len(truth)) for each in models], truth
-        )
+        of_fields = [sampler(each, flow, each.fields, len(truth)) for each in models]
+        metrics["accuracy"] = _accuracy(of_fields, truth)
     results.arrays["maps"] = maps | _snapshot(flow, samples[0], flow.observations if truth is None else truth)
     results.fields = field_series(flow, models, reference)
     if len(surface) and len(flow.space.axes) == 3:
-        results.fields = results.fields._replace(
-            surfaces=map(partial(surface_mesh, flow.walls, surface), flow.frame_times)
-        )
+        meshes = map(partial(surface_mesh, flow.walls, surface), flow.frame_times)
+        results.fields = results.fields._replace(surfaces=meshes)
     return results
 
 
@@ -168,9 +167,8 @@ def field_series(flow: Flow, models: Sequence[Predictor], reference: str) -> Fie
     shape = [len(lines) for lines in reversed(axes)]
     slopes = [f"{name}_{axis}" for name in flow.space.components for axis in flow.space.axes]
     size = int(np.prod(shape))
-    samples = [
-        sampler(model, flow, (*model.fields, *slopes), size * len(flow.frame_times)) for model in models
-    ]
+    all_nodes = size * len(flow.frame_times)
+    samples = [sampler(model, flow, (*model.fields, *slopes), all_nodes) for model in models]
 
     def block(t: float, nodes: Array) -> dict[str, Array]:
         indices = np.unravel_index(nodes, shape)[::-1]

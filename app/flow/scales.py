@@ -49,9 +49,8 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
         lags = np.geomspace(reach / RASTER[2], reach, 24)
         cells = (nodes[probes] + lags[:, None, None] * direction) / extent * (RASTER[axes] - 1)
         images = velocity.T.reshape(-1, *[RASTER[axes]] * axes)
-        shifted = np.stack(
-            [map_coordinates(image, cells.T[::-1], order=1, cval=np.nan).T for image in images], -1
-        )
+        components = [map_coordinates(image, cells.T[::-1], order=1, cval=np.nan).T for image in images]
+        shifted = np.stack(components, axis=-1)
         squares = np.ma.masked_invalid(norm(shifted - velocity[probes]) ** 2).mean(axis=1).filled(0)
         return float(np.interp(level, np.maximum.accumulate(squares), lags))
 

@@ -175,7 +175,7 @@ def _registered(rings: Sequence[Array]) -> list[Array]:
 
 
 def _grading(ring: Array) -> Array:
-    """For each station and the closing one, a position that advances with both length and turning."""
+    """Each station, and the closing one, gets a position that advances with both length and turning."""
     from scipy.ndimage import gaussian_filter1d
 
     edges = _edges(ring)

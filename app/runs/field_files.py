@@ -29,8 +29,8 @@ def write_fields(series: FieldSeries, netcdf: Path, vtk: Path) -> None:
             dataset.createDimension(name, None if name == clock else len(values))
             dataset.createVariable(name, "f8", (name,)).setncatts(series.attributes[name])
         for index, frame in enumerate(series.frames):
-            for name, values in frame.items():
-                if not index:
+            if index == 0:
+                for name, values in frame.items():
                     fill = np.nan if values.dtype.kind == "f" else None
                     dataset.createVariable(name, values.dtype, tuple(dimensions), fill_value=fill)
                     dataset[name].setncatts(series.attributes[name])

@@ -91,7 +91,7 @@ def check_stresses(observations: Observations, ignored: Array) -> list[Finding]:
 
 
 def _alignment_with_shear(data: Observations, energetic: Array, a: str, b: str) -> float:
-    """For u and v it is 1 if -uv has the sign of ∂u/∂y + ∂v/∂x wherever there is turbulence, -1 if never."""
+    """The alignment is 1 if -uv has the sign of ∂u/∂y + ∂v/∂x in all the turbulence, and -1 if in none."""
     (rows,) = data.sampling.some_groups(1)
     frame, chosen = data.select(rows), energetic[rows]
     if chosen.sum() < FEWEST_VECTORS:

@@ -29,7 +29,7 @@ LEAST_SPIN = 0.1  # of the flow's typical speed, at the rim
 
 
 def find_bodies(observations: Observations, declared: Sequence[Wall]) -> tuple[list[Table], list[Finding]]:
-    """One `[[body]]` table for each solid that shows as a hole, largest first, and what was found.
+    """Gives a `[[body]]` table for each solid that shows as a hole, largest first, and what was found.
 
     Holes that touch a `declared` wall are passed over.
     """

@@ -38,7 +38,7 @@ class Solidity(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        """It continues a sentence about the hole."""
+        """The verdict continues a sentence about the hole."""
         return {
             "solid": "behaves like a solid, as the fluid goes round it",
             "shadowed solid": "behaves like a solid with a shadow that runs to the border of the view",

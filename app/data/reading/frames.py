@@ -45,7 +45,7 @@ class Piece:
 
     @property
     def velocity(self) -> Array:
-        """It has as many components as were given, which for tracks may be none."""
+        """The velocity has as many components as were given, which for tracks may be none."""
         return self.values[:, : sum(name in VELOCITY.roles for name in self.names)]
 
     @property
