@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
+from matplotlib.tri import Triangulation
 
 from ..arrays import Array
-from ..data.stencils import Grid
+from ..data.stencils import Grid, search_tree
 from ..geometry import Wall, Zones
-from ..geometry.space import lattice, places_of, times_of
+from ..geometry.space import lattice, norm, places_of, times_of
 from ..report.style import literal, new_figure, time_step
 from ..wording import format_time
 from .sections import Drawn, cut
 
 DOTS_AREA = 45_000  # square points, shared by all the dots of a panel
 FULL_GRID = 0.9  # of its nodes; with fewer, the points may be a sample, which dots cover better
+LONGEST_EDGE = 8  # typical distances to the nearest point; random points hardly ever leave a wider gap
+EVENLY_SPREAD = 0.9  # the share of the triangles that have no longer edge, unless the points lie on profiles
 RASTER = 200
 LEAST_SUPPORT = 0.15  # of the area; a few profiles support less
 UNITS = (
@@ -110,10 +113,29 @@ def supported(fields: xr.Dataset, name: str) -> Array:
     return np.where(wanted | (wanted.mean() < LEAST_SUPPORT), fields[name].to_numpy(), np.nan)
 
 
-def _shade(axes: Any, x: Array, y: Array, values: Array, **colours: Any) -> Any:
-    """The cells of a grid, or else dots, sized to close the gaps between them but not holes in the data."""
-    if (grid := Grid.of(np.column_stack([x, y]))) and len(x) > FULL_GRID * len(grid.x) * len(grid.y):
+def _triangles(places: Array) -> Triangulation | None:
+    """Triangles between evenly scattered points, except across holes. Other points give None."""
+    try:
+        triangles = Triangulation(*places.T)
+    except (ValueError, RuntimeError):  # they are too few, or lie on a line
+        return None
+    corners = places[triangles.triangles]
+    spacing = np.median(search_tree(places).query(places, [2])[0])
+    is_long = norm(corners - np.roll(corners, 1, axis=1)).max(axis=1) > LONGEST_EDGE * spacing
+    triangles.set_mask(is_long)
+    return triangles if np.mean(~is_long) > EVENLY_SPREAD else None
+
+
+def _shade(axes: Any, x: Array, y: Array, values: Array, slab: bool = False, **colours: Any) -> Any:
+    """Draws a field from the cells of a grid, or by interpolating between scattered points.
+
+    Profiles, grids with large holes, and the points of a `slab` through a volume are drawn as dots.
+    """
+    places = np.column_stack([x, y])
+    if (grid := Grid.of(places)) and len(x) > FULL_GRID * len(grid.x) * len(grid.y):
         return axes.pcolormesh(grid.x, grid.y, grid.image(values[:, None])[0], **colours)
+    if not (grid or slab) and (triangles := _triangles(places)):
+        return axes.tripcolor(triangles, values, shading="gouraud", **colours)
     return axes.scatter(x, y, min(DOTS_AREA / len(x), 20), values, marker="s", linewidths=0, **colours)
 
 
@@ -151,6 +173,7 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
     t, x, y, *z = maps["snapshot_points"].T
     names = [name for name in ("u", "v", "p", "w" if z else "vorticity", "uv") if name in scene.fields]
     figure, grid = scene.panels(len(names), 3)
+    shade = partial(_shade, x=x, y=y, slab=bool(z))
     frame = scene.fields.sel(t=t[0], method="nearest")
     step, shown = time_step(scene.fields["t"].to_numpy()), float(frame["t"])
 
@@ -164,7 +187,7 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
         colours: dict[str, Any] = {"cmap": "RdBu_r" if signed else "viridis", "vmin": low, "vmax": high}
         if z and f"predicted_{name}" in maps:  # the same points of a slab, and not the plane in its middle
             colours["vmin"], colours["vmax"] = limits(maps[f"predicted_{name}"], signed)
-            image = _shade(middle, x, y, maps[f"predicted_{name}"], **colours)
+            image = shade(middle, values=maps[f"predicted_{name}"], **colours)
         else:
             image = middle.pcolormesh(frame["x"], frame["y"], values, **colours)
         title = f"{label} against {scene.reference}" if name == "p" else f"{label}, model{when(shown)}"
@@ -182,9 +205,9 @@ def fields_figure(scene: Scene, maps: Mapping[str, Array], source: str) -> Figur
         if name == "p":
             reference = reference - reference.mean() + predicted.mean()
         error = 100 * np.abs(predicted - reference) / (np.nanmax(np.abs(reference)) or 1.0)
-        scene.finish(left, _shade(left, x, y, reference, **colours), f"{label}, {source}{when(t[0])}", t[0])
-        dots = _shade(right, x, y, error, cmap="Reds", vmin=0, vmax=np.nanpercentile(error, 99.7) or 1)
-        scene.finish(right, dots, f"error, % of largest |{name}|", t[0])
+        scene.finish(left, shade(left, values=reference, **colours), f"{label}, {source}{when(t[0])}", t[0])
+        image = shade(right, values=error, cmap="Reds", vmin=0, vmax=np.nanpercentile(error, 99.7) or 1)
+        scene.finish(right, image, f"error, % of largest |{name}|", t[0])
     return figure
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from fontTools.subset import Options
-from matplotlib.collections import QuadMesh
+from matplotlib.collections import PathCollection, QuadMesh, TriMesh
 
 from app.cli import terminal
 from app.data import Observations
@@ -60,15 +60,30 @@ def test_saving_a_figure_leaves_the_host_as_it_was(tmp_path):
     assert Options().drop_tables == dropped
 
 
-@pytest.mark.parametrize("jitter", [0, 0.01])
-def test_truth_on_a_grid_is_drawn_as_a_field_and_scattered_truth_as_dots(jitter):
-    points = np.mgrid[0:0:1j, 0:1:8j, 0:1:8j].reshape(3, -1).T
-    points[:, 1:] += np.random.default_rng(0).normal(0, jitter, (64, 2))
+def truth_panel(places):
+    points = np.column_stack([np.zeros(len(places)), places])
     ones, lines = (("t", "y", "x"), np.ones((1, 8, 8))), np.linspace(0, 1, 8)
     fields = xr.Dataset({"u": ones, "supported": ones}, {"t": [0.0], "x": lines, "y": lines})
     maps = {"snapshot_points": points, "reference_u": points[:, 1], "predicted_u": points[:, 2]}
     figure = fields_figure(Scene(fields, [0, 1, 0, 1], [], False, "", 1.0), maps, "truth")
-    assert isinstance(figure.axes[0].collections[0], QuadMesh) == (not jitter)
+    return figure.axes[0].collections[0]
+
+
+def test_truth_is_drawn_as_a_field_unless_it_lies_on_profiles_or_in_a_slab():
+    scattered = np.random.default_rng(0).random((2000, 3))
+    assert isinstance(truth_panel(np.mgrid[0:1:8j, 0:1:8j].reshape(2, -1).T), QuadMesh)
+    assert isinstance(truth_panel(scattered[:, :2]), TriMesh)
+    assert isinstance(truth_panel(scattered), PathCollection)
+    for profiles in (1, 4):
+        places = np.column_stack([scattered[:, 0] * profiles // 1 / 4, scattered[:, 1]])
+        assert isinstance(truth_panel(places), PathCollection)
+
+
+def test_scattered_truth_leaves_no_gaps_but_its_holes():
+    places = np.random.default_rng(0).random((4000, 2))
+    triangles = truth_panel(places[np.abs(places - 0.5).max(axis=1) > 0.15]).get_paths()
+    covered = np.any([triangle.contains_points([(0.5, 0.5), (0.2, 0.2)]) for triangle in triangles], axis=0)
+    assert covered.tolist() == [False, True]
 
 
 def test_an_axis_of_clock_times_has_a_plain_offset(tmp_path):
