@@ -1,71 +1,47 @@
-"""Accuracy and wall time of the whole `solve` command, with its defaults.
+"""Accuracy and wall time of a whole script that calls `solve` with its defaults.
 
-    python benchmarks/pde.py [PROBLEM ...] [--seeds N] [--published FOLDER] [--keep FOLDER]
+    python -m benchmarks.pde JOB... [--seeds N] [--deepxde PYTHON_WITH_DEEPXDE]
 
-Prints a Markdown table, and exits with 1 if a target is missed.
+DeepXDE is then given as long as that script took. For a job with an unknown, the error is the unknown's.
 """
 
-import argparse
-import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
-MAIN = Path(__file__).resolve().parents[1] / "main.py"
-PROBLEMS = ("advection-dispersion", "burgers", "allen-cahn", "diffusion", "wave")
-TARGETS = {
-    "advection-dispersion": (2e-5, 90),
-    "burgers": (1e-5, 180),
-}  # relative L2, and seconds on two cores
-PUBLISHED = {"burgers": "Burgers.npz", "allen-cahn": "usol_D_0.001_k_5.mat"}  # of lu-group/pinn-sampling
+from benchmarks.measure import job_parser, metrics_of
+from benchmarks.pde_jobs import JOBS, VISCOSITY
 
 
-def measure(problem: str, seed: int, out: Path, published: Path | None) -> tuple[str, bool]:
-    """A row of the table, and whether the run met its target."""
-    command = [sys.executable, str(MAIN), "solve", problem, "--seed", str(seed), "--out", str(out)]
-    if published and problem in PUBLISHED:
-        command += ["--truth", str(published / PUBLISHED[problem])]
-    started, cpu_before = time.perf_counter(), sum(os.times()[2:4])
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    seconds, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - cpu_before
+def rival_error(python: str, job: str, seconds: float) -> str:
+    command = [python, "-m", "benchmarks.deepxde_pde", job, str(seconds)]
+    environment = os.environ | {"DDE_BACKEND": "tensorflow.compat.v1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
-    metrics = json.loads((out / "metrics.json").read_text())
-    error = metrics["accuracy"]["relative_l2"]
-    against_published = f"{metrics['truth']['relative_l2']:.1e}" if "truth" in metrics else ""
-    met, verdict = True, ""
-    if problem in TARGETS:
-        most_error, most_seconds = TARGETS[problem]
-        met = error <= most_error and seconds <= most_seconds
-        verdict = f"{most_error:.0e} in {most_seconds} s: {'met' if met else 'MISSED'}"
-    return (
-        f"| {problem} | {seed} | {error:.1e} | {against_published} | {seconds:.0f} | {cpu:.0f} | {verdict} |",
-        met,
-    )
+    *_, effort, error = done.stdout.splitlines()
+    return f"{float(error):.1e} ({effort})"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Accuracy and wall time of `solve`.")
-    parser.add_argument("problems", nargs="*", default=PROBLEMS, metavar="PROBLEM")
+    parser = job_parser(__doc__, list(JOBS))
     parser.add_argument("--seeds", type=int, default=1, help="how many seeds, from 0")
-    parser.add_argument("--published", type=Path, help=f"a folder with {' and '.join(PUBLISHED.values())}")
-    parser.add_argument("--keep", type=Path, help="keep the run folders here")
+    parser.add_argument("--deepxde", metavar="PYTHON")
     arguments = parser.parse_args()
-
-    print("| Problem | Seed | Relative L2 | Against published data | Wall, s | CPU, s | Target |")
-    print("|---" * 7 + "|")
-    all_met = True
-    with tempfile.TemporaryDirectory() as scratch:
-        for problem in arguments.problems:
-            for seed in range(arguments.seeds):
-                out = Path(arguments.keep or scratch, f"{problem}-{seed}")
-                row, met = measure(problem, seed, out, arguments.published)
-                print(row, flush=True)
-                all_met &= met
-    sys.exit(0 if all_met else 1)
+    print("| Job | Seed | Steps | Relative error | Time | DeepXDE |\n" + "|---" * 6 + "|")
+    for job in arguments.jobs:
+        for seed in range(arguments.seeds):
+            out, started = arguments.out / f"{job}-{seed}", time.perf_counter()
+            subprocess.run([sys.executable, "-m", "benchmarks.pde_jobs", job, str(seed), out], check=True)
+            seconds, metrics = time.perf_counter() - started, metrics_of(out)
+            if "unknowns" in metrics:
+                error = abs(metrics["unknowns"]["viscosity"] / VISCOSITY - 1)
+            else:
+                error = metrics["accuracy"]["relative_l2"]
+            rival = rival_error(arguments.deepxde, job, seconds) if arguments.deepxde and not seed else ""
+            steps = metrics["training"]["steps"]
+            print(f"| `{job}` | {seed} | {steps} | {error:.1e} | {seconds:.0f} s | {rival} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ CASES: dict[int, dict[str, Any]] = {
     2: {"physics_weight": 0.001},
     3: {"physics_weight": 0.01, "vorticity_cutoff": 1.0, "kept_fraction": 0.05},
 }
+CASE_3_STEPS = 6500  # under `fast`: with ten times the physics weight of case 2, it converges more slowly
 
 RECIPES: dict[str, dict[str, Any]] = {
     "fast": {"steps": 4500, "fourier_features": 32, "data_batch": 1024, "edge_batch": 64},
@@ -76,6 +77,8 @@ def case_request(
         raise InputError(f"there is no case {case}; choose from {', '.join(map(str, CASES))}")
     stated = FlowSettings.load(config, **changes)
     training = PAPER_RULES | CASES[case] | RECIPES[stated.training.recipe]
+    if (case, stated.training.recipe) == (3, "fast"):
+        training["steps"] = CASE_3_STEPS
     preset = {"data": {"remove_outliers": False}, "training": training}
     settings = FOIL.changed(**merged(preset, stated.model_dump(exclude_unset=True)))
     if data and not truth and data.name == "velocity.npz" and data.with_name("truth.npz").is_file():

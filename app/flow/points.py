@@ -84,11 +84,9 @@ def data_weights(flow: Flow, vortices: Array) -> Array:
 
 def collocation_points(flow: Flow, vortices: Array, rng: np.random.Generator) -> Array:
     """Points at all times and in every gap, not only where vectors were measured."""
-    count = (
-        ADAPTED_POINTS
-        if flow.settings.training.sampler.adaptive or not flow.space.clock
-        else COLLOCATION_POINTS
-    )
+    training = flow.settings.training
+    usual = ADAPTED_POINTS if training.sampler.adaptive or not flow.space.clock else COLLOCATION_POINTS
+    count = training.collocation_points or usual
     everywhere, in_vortices, at_wall = (int(share * count) for share in COLLOCATION_MIX)
     data, domain = flow.observations, flow.domain
     cell = np.array([data.sampling.interval, *[data.spacing] * len(flow.space.axes)])

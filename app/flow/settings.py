@@ -76,6 +76,7 @@ class FlowTraining(TrainingSettings):
     learning_rates: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.015,)
     data_batch: BatchSize = 3072  # cheap, and with fewer the noise of the batches adds to that of the data
     physics_batch: BatchSize = 512
+    collocation_points: Annotated[int, Field(ge=100, le=10**7)] | None = None  # that batches are drawn from
     edge_batch: BatchSize = 384  # each of boundary, initial and no-slip
 
     loss: Literal["robust", "squared"] = "robust"

@@ -30,13 +30,16 @@ def sin(z: Tensor) -> tuple[Tensor, ...]:
 
 
 def sine_and_cosine(angle: Tensor) -> tuple[Tensor, Tensor]:
-    """XLA calls the C library for each sine on a CPU; a polynomial vectorises, and is as exact in float32."""
-    if angle.dtype != tf.float32:
-        return tf.sin(angle), tf.cos(angle)
+    """XLA calls the C library for each sine on a CPU; a polynomial vectorises, and is as exact."""
+    terms = 11 if angle.dtype == tf.float64 else 6
     half = 0.5 * angle - pi * tf.floor(angle / tau + 0.5)
-    sine = half * tf.math.polyval([(-1) ** k / factorial(2 * k + 1) for k in range(5, -1, -1)], half * half)
-    cosine = tf.math.polyval([(-1) ** k / factorial(2 * k) for k in range(6, -1, -1)], half * half)
+    sine = half * _polynomial([(-1) ** k / factorial(2 * k + 1) for k in range(terms)], half * half)
+    cosine = _polynomial([(-1) ** k / factorial(2 * k) for k in range(terms + 1)], half * half)
     return 2 * sine * cosine, 1 - 2 * sine * sine
+
+
+def _polynomial(rising: list[float], z: Tensor) -> Tensor:
+    return tf.math.polyval([tf.constant(coefficient, z.dtype) for coefficient in reversed(rising)], z)
 
 
 def log(z: Tensor) -> tuple[Tensor, ...]:

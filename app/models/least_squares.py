@@ -48,10 +48,11 @@ class LeastSquaresPINN(PINN):
         return residuals, [_outer_products(*pair) for pair in factors]
 
     def _dense_layers(self) -> list[Any]:
-        return [layer for network in self.predictor.networks for layer in network.dense]
+        layers = [layer for network in self.predictor.networks for layer in network.dense]
+        return [*layers, self.predictor.unknowns] if self.predictor.unknowns else layers
 
     def _parameters(self) -> list[Any]:
-        return [weight for layer in self._dense_layers() for weight in (layer.kernel, layer.bias)]
+        return [weight for layer in self._dense_layers() for weight in layer.trainable_weights]
 
     def _move_to(self, position: Tensor) -> None:
         weights = self._parameters()
@@ -84,8 +85,9 @@ class LeastSquaresPINN(PINN):
 
 def _by_stream(layer: Any, stacked: tuple[Tensor, Tensor] | None, count: int) -> Factors:
     """Splits streams that are stacked along `count` points. None is a layer that the residual skips."""
-    stacked = stacked or tuple(tf.zeros([count, size], layer.dtype) for size in layer.kernel.shape)
-    streams = (tf.reshape(part, [-1, count, part.shape[1]]) for part in stacked)
+    sizes = layer.count_params() // layer.units - 1, layer.units
+    stacked = stacked or tuple(tf.zeros([count, size], layer.dtype) for size in sizes)
+    streams = (tf.reshape(part, [part.shape[0] // count, count, part.shape[1]]) for part in stacked)
     inputs, cotangents = (tf.transpose(part, [0, 2, 1]) for part in streams)
     # The bias is the weight of an input whose value is one and whose derivatives are zero.
     one = tf.pad(tf.ones([1, 1, count], layer.dtype), [[0, inputs.shape[0] - 1], [0, 0], [0, 0]])

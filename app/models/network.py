@@ -1,6 +1,6 @@
 """A multilayer perceptron that propagates jets, and the serialisation that every stored layer shares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,3 +77,28 @@ class Network(Configured, keras.layers.Layer):
             if layer is not self.dense[-1]:
                 jet = jet.activated(ACTIVATIONS[self.activation])
         return jet * self.scale.astype(self.dtype) + self.offset.astype(self.dtype)
+
+
+@register
+class Unknowns(Configured, keras.layers.Layer):
+    """Coefficients of an equation that are trained with the networks, each from a first guess.
+
+    To a `Trace` it is a dense layer that has biases and no inputs.
+    """
+
+    stored = ("guesses",)
+
+    def __init__(self, guesses: Mapping[str, float], **kwargs: Any) -> None:
+        super().__init__(**{"name": "unknowns", **kwargs})
+        self.guesses, self.units = {name: float(guess) for name, guess in guesses.items()}, len(guesses)
+        self.bias = self.add_weight((self.units,), "zeros", name="changes")
+        self.built = True
+
+    def columns(self, points: Tensor, trace: Trace | None = None) -> dict[str, Tensor]:
+        """Each coefficient's value at every point. It changes in units of its guess."""
+        zeros = tf.zeros_like(points[:, :1], self.dtype)
+        changes = zeros + self.bias
+        if trace is not None:
+            trace.append((self, zeros[:, :0], changes))
+        guesses = enumerate(self.guesses.items())
+        return {name: guess + (abs(guess) or 1.0) * changes[:, index] for index, (name, guess) in guesses}

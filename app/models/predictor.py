@@ -15,7 +15,7 @@ from ..schema import unknown_name
 from .detail import Detail
 from .features import PressureCorrection, Scaling
 from .jet import Derivative, Jet, Plan, parse_derivative, parse_sum
-from .network import Configured, Network, Trace, register
+from .network import Configured, Network, Trace, Unknowns, register
 
 BLOCK = 1024  # points evaluated at once: fits the cache, and one shape compiles once
 
@@ -118,9 +118,13 @@ class FieldModel(Configured, Predictor):
 
     A `correction` and `details`, fitted after training, are added to their fields. With a `period`, time is
     wrapped into the period about the origin, and only the encoders see it, which must therefore repeat.
+    They alone see the `periodic` coordinates too. `derive` gives the `unknowns` as constant columns.
     """
 
-    stored = ("coordinates", "origin", "unit", "networks", "encoders", "correction", "period", "details")
+    stored = (
+        *("coordinates", "origin", "unit", "networks", "encoders"),
+        *("correction", "period", "details", "periodic", "unknowns"),
+    )
 
     def __init__(
         self,
@@ -132,13 +136,15 @@ class FieldModel(Configured, Predictor):
         correction: PressureCorrection | None = None,
         period: float | None = None,
         details: Sequence[Detail] = (),
+        periodic: Sequence[str] = (),
+        unknowns: Unknowns | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.coordinates, self.period = tuple(coordinates), period
         self.origin, self.unit = np.asarray(origin, float), np.asarray(unit, float)
         self.networks, self.encoders, self.correction = list(networks), list(encoders), correction
-        self.details = list(details)
+        self.details, self.periodic, self.unknowns = list(details), tuple(periodic), unknowns
         self.fields = tuple(field for network in networks for field in network.fields)
         features = self._features(self.scaled(self.origin[None], Plan()))
         for network in self.networks:
@@ -155,10 +161,13 @@ class FieldModel(Configured, Predictor):
     ) -> "FieldModel":
         """A model that shares this one's networks, with other parts added to them."""
         shared = self.coordinates, self.origin, self.unit, self.networks, self.encoders
-        return FieldModel(*shared, correction, self.period, details, name=self.name, dtype=self.dtype)
+        parts = correction, self.period, details, self.periodic, self.unknowns
+        return FieldModel(*shared, *parts, name=self.name, dtype=self.dtype)
 
     def derive(self, points: Tensor, names: Iterable[Name], trace: Trace | None = None) -> dict[Any, Tensor]:
-        wanted = {name: self._parse(name) for name in names}
+        columns: dict[Any, Tensor] = {**self.unknowns.columns(points, trace)} if self.unknowns else {}
+        asked = tuple(names)
+        wanted = {name: self._parse(name) for name in asked if name not in columns}
         needed = list(wanted.values())
         if self.details:  # they move with the velocity
             needed += [("u", derivative) for _, derivative in needed]
@@ -179,7 +188,10 @@ class FieldModel(Configured, Predictor):
                 jets |= {field: jets[field] + parts[i : i + 1] for i, field in enumerate(detail.fields)}
         if self.correction is not None and (field := self.correction.field) in jets:
             jets[field] += self.correction.propagate(scaled.restricted(jets[field].plan))
-        return {name: jets[field].streams[derivative][:, 0] for name, (field, derivative) in wanted.items()}
+        columns |= {
+            name: jets[field].streams[derivative][:, 0] for name, (field, derivative) in wanted.items()
+        }
+        return {name: columns[name] for name in asked}
 
     def _parse(self, name: Name) -> tuple[str, Derivative]:
         if isinstance(name, Sum):
@@ -198,6 +210,11 @@ class FieldModel(Configured, Predictor):
 
     def _features(self, scaled: Jet) -> Jet:
         plain = scaled[1:] if self.period else scaled
+        if self.periodic:
+            plain = (
+                scaled
+                @ np.eye(len(self.unit), dtype=self.dtype)[:, ~np.isin(self.coordinates, self.periodic)]
+            )
         return Jet.concat([plain, *(encoder.propagate(scaled) for encoder in self.encoders)])
 
 

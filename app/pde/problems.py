@@ -1,6 +1,9 @@
 """The built-in problems, each a table of parameters that makes a `Problem`."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -18,13 +21,16 @@ def _held_ends(initial: Condition, value: float = 0.0) -> list[Condition]:
 
 class Parameters(Settings):
     name: ClassVar[str]
-    duration: float = Field(1.0, gt=0)
 
     def problem(self) -> Problem:
         raise NotImplementedError
 
 
-class AdvectionDispersion(Parameters):
+class Transient(Parameters):
+    duration: float = Field(1.0, gt=0)
+
+
+class AdvectionDispersion(Transient):
     """A pulse of tracer through a porous column, in metres and seconds. `u` is the concentration."""
 
     name = "advection-dispersion"
@@ -65,7 +71,7 @@ class AdvectionDispersion(Parameters):
         return Problem(self.name, (0, self.duration), (0, self.length), self.equation, conditions, zones)
 
 
-class Burgers(Parameters):
+class Burgers(Transient):
     """A sine wave that steepens into a standing shock."""
 
     name = "burgers"
@@ -80,7 +86,7 @@ class Burgers(Parameters):
         return Problem(self.name, (0, self.duration), (-1, 1), self.equation, conditions, zones)
 
 
-class AllenCahn(Parameters):
+class AllenCahn(Transient):
     """Two phases that separate, leaving sharp interfaces."""
 
     name = "allen-cahn"
@@ -95,7 +101,7 @@ class AllenCahn(Parameters):
         return Problem(self.name, (0, self.duration), (-1, 1), self.equation, conditions)
 
 
-class Diffusion(Parameters):
+class Diffusion(Transient):
     """The heat equation, with the source that makes u = sin(πx) exp(-t) its solution."""
 
     name = "diffusion"
@@ -115,7 +121,7 @@ class Diffusion(Parameters):
         return Problem(self.name, (0, self.duration), (-1, 1), self.equation, conditions, exact=self.exact)
 
 
-class Wave(Parameters):
+class Wave(Transient):
     """A string released from rest in its first and fourth modes."""
 
     name = "wave"
@@ -133,5 +139,96 @@ class Wave(Parameters):
         return Problem(self.name, (0, self.duration), (0, 1), self.equation, conditions, exact=self.exact)
 
 
-_TABLES: tuple[type[Parameters], ...] = (AdvectionDispersion, Burgers, AllenCahn, Diffusion, Wave)
+class PeriodicWave(Transient):
+    """Sound in a closed loop of pipe: a pulse of pressure `p` splits, and its halves meet again."""
+
+    name = "periodic-wave"
+    speed: float = Field(1.0, gt=0)
+
+    def equation(self, f: Fields) -> list[Tensor]:
+        return [f.p_t + self.speed**2 * f.u_x, f.u_t + f.p_x]
+
+    def exact(self, t: Array, x: Array) -> list[Array]:
+        right, left = (np.exp(2 * np.cos(np.pi * (x - way * self.speed * t)) - 2) / 2 for way in (1, -1))
+        return [right + left, (right - left) / self.speed]
+
+    def problem(self) -> Problem:
+        start = [Condition("initial", "p", lambda t, x: self.exact(t, x)[0]), Condition("initial", "u")]
+        shape: dict[str, Any] = {"t": (0, self.duration), "x": (-1, 1), "fields": ("p", "u"), "periodic": "x"}
+        return Problem(self.name, equation=self.equation, conditions=start, exact=self.exact, **shape)
+
+
+class Schrodinger(Transient):
+    """A pulse that focuses and spreads again, for the complex field u + iv."""
+
+    name = "schrodinger"
+    duration: float = Field(np.pi / 2, gt=0)
+    amplitude: float = Field(2.0, gt=0)
+    half_length: float = Field(5.0, gt=0)
+
+    def equation(self, f: Fields) -> list[Tensor]:
+        intensity = f.u * f.u + f.v * f.v
+        return [f.u_t + 0.5 * f.v_xx + intensity * f.v, f.v_t - 0.5 * f.u_xx - intensity * f.u]
+
+    def problem(self) -> Problem:
+        start = [
+            Condition("initial", "u", lambda t, x: self.amplitude / np.cosh(x)),
+            Condition("initial", "v"),
+        ]
+        ranges = (0, self.duration), (-self.half_length, self.half_length)
+        return Problem(self.name, *ranges, self.equation, start, fields=("u", "v"), periodic="x")
+
+
+class KortewegDeVries(Transient):
+    """A solitary wave. Its third derivative is the slope of a second field, v = u_xx."""
+
+    name = "kdv"
+    speed: float = Field(4.0, gt=0)
+
+    def equation(self, f: Fields) -> list[Tensor]:
+        return [f.u_t + 6 * f.u * f.u_x + f.v_x, f.v - f.u_xx]
+
+    def exact(self, t: Array, x: Array) -> dict[str, Array]:
+        u = self.speed / 2 / np.cosh(np.sqrt(self.speed) / 2 * (x - self.speed * t)) ** 2
+        return {"u": u, "v": self.speed * u - 3 * u**2}
+
+    def problem(self) -> Problem:
+        places = ("initial", "u"), ("left", "u"), ("right", "u"), ("right", "v")
+        conditions = [Condition(edge, name, partial(_one, self.exact, name)) for edge, name in places]
+        ranges = (0, self.duration), (-4, 8)
+        return Problem(self.name, *ranges, self.equation, conditions, exact=self.exact, fields=("u", "v"))
+
+
+class Kovasznay(Parameters):
+    """The steady flow behind a grid of bars, from its velocity on the boundary."""
+
+    name = "kovasznay"
+    reynolds: float = Field(40.0, gt=0)
+
+    def equation(self, f: Fields) -> list[Tensor]:
+        along = f.u * f.u_x + f.v * f.u_y + f.p_x - f.u_laplacian / self.reynolds
+        across = f.u * f.v_x + f.v * f.v_y + f.p_y - f.v_laplacian / self.reynolds
+        return [along, across, f.u_x + f.v_y]
+
+    def exact(self, x: Array, y: Array) -> dict[str, Array]:
+        rate = self.reynolds / 2 - np.hypot(self.reynolds / 2, 2 * np.pi)
+        decay, phase = np.exp(rate * x), 2 * np.pi * y
+        u, v = 1 - decay * np.cos(phase), rate / (2 * np.pi) * decay * np.sin(phase)
+        return {"u": u, "v": v, "p": (1 - decay**2) / 2}
+
+    def problem(self) -> Problem:
+        places = product(("left", "right", "bottom", "top"), "uv")
+        conditions = [Condition(edge, name, partial(_one, self.exact, name)) for edge, name in places]
+        shape: dict[str, Any] = {"x": (-0.5, 1), "y": (-0.5, 1.5), "fields": ("u", "v", "p")}
+        return Problem(self.name, equation=self.equation, conditions=conditions, exact=self.exact, **shape)
+
+
+def _one(exact: Callable[..., dict[str, Array]], name: str, *coordinates: Array) -> Array:
+    return exact(*coordinates)[name]
+
+
+_TABLES: tuple[type[Parameters], ...] = (
+    *(AdvectionDispersion, Burgers, AllenCahn, Diffusion, Wave),
+    *(PeriodicWave, Schrodinger, KortewegDeVries, Kovasznay),
+)
 PROBLEMS = {table.name: table for table in _TABLES}

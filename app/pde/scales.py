@@ -1,139 +1,172 @@
-"""What a problem's statement alone tells: its scales, and whether it has a single solution.
+"""The scales that bring a problem's fields and residuals to order one, whatever the units.
 
-Both are found by calling its residuals on made-up fields. The scales bring the solution and the residuals
-to order one, whatever the units. An open problem is refused, since a network would fit any one of many.
+They come from its statement alone, by calling its residuals on made-up fields.
 """
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
-from ..physics.fields import Fields, Residual
+from ..physics.fields import Fields, Tensor
 from ..schema import unknown_name
-from .problem import COORDINATES, QUANTITIES, Problem, evaluate
+from .problem import Condition, Problem
 
 PROBES = 512
-INWARD = {"left": 1.0, "right": -1.0}
+NEGLIGIBLE = 0.03
+PROFILE_NODES = 101
+Columns = dict[str, Array]
 
 
 class Scales(NamedTuple):
-    """u is about `offset` ± `size`. Errors of that size give residuals near `equation` and `conditions`."""
+    """A field is about its offset ± its size. Errors of that size give residuals near the other figures."""
 
-    offset: float
-    size: float
-    equation: float
+    offsets: dict[str, float]
+    sizes: dict[str, float]
+    equations: tuple[float, ...]
     conditions: tuple[float, ...]
 
 
-def scales_of(problem: Problem) -> Scales:
-    inside = np.random.default_rng(0).uniform(problem.domain.low, problem.domain.high, (PROBES, 2))
-    statements = [("equation", problem.equation, inside, np.zeros(PROBES))]
-    prescribed = []
-    for condition in problem.conditions:
-        points = problem.edge_points(condition.edge, PROBES)
-        values = evaluate(condition.value, *points.T)
-        statements.append((f"{condition.edge} condition", condition.measure, points, values))
-        if condition.quantity == "u":
-            prescribed += [values.min(), values.max()]
-    low, high = min(prescribed, default=0.0), max(prescribed, default=0.0)
-    offset = (low + high) / 2
+class Statement(NamedTuple):
+    """An equation or a condition: `residual` should equal `target` at points such as these."""
 
-    def probe(size: float) -> tuple[Array, Array]:
-        """For each statement, its misfit when u is constant, and its response to changes of `size`."""
-        misfits, responses = [], []
-        for title, residual, points, values in statements:
-            flat = _call_on(problem, residual, _made_up_fields(problem, points, offset, 0.0))
-            varied = _call_on(problem, residual, _made_up_fields(problem, points, offset, size))
-            misfits.append(_typical(flat - values))
-            responses.append(_typical(varied - flat))
-            if flat.shape != (PROBES,) or not responses[-1] > 0:
-                fault = f"the {title} must give one column that depends on u"
-                raise InputError(f"problem '{problem.name}': {fault}")
-        return np.array(misfits), np.array(responses)
-
-    size = (high - low) / 2
-    if size <= 1e-12 * abs(offset):  # a source or a flux drives the solution
-        size = np.max(np.divide(*probe(1.0))) or 1.0
-    equation, *conditions = probe(size)[1].tolist()
-    return Scales(float(offset), float(size), equation, tuple(conditions))
+    title: str
+    residual: Callable[[Fields], Tensor]
+    points: Array
+    target: Array | float = 0.0
 
 
-def _made_up_fields(problem: Problem, points: Array, offset: float, size: float) -> dict[str, Array]:
-    """u is `offset` ± `size`, and its derivatives are those of such a change across the domain."""
-    columns = dict(zip(COORDINATES, points.T, strict=True))
-    unit = dict(zip(COORDINATES, problem.domain.extent / 2, strict=True))
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(QUANTITIES), len(points)))
-    for name, sign in zip(QUANTITIES, signs, strict=True):
-        columns[name] = size * sign / np.prod([unit[axis] for axis in name[2:]])
-    columns["u"] += offset
-    return columns
+def inside_points(problem: Problem) -> Array:
+    domain = problem.domain
+    return np.random.default_rng(0).uniform(domain.low, domain.high, (PROBES, len(domain.low)))
 
 
-def _call_on(problem: Problem, residual: Residual, columns: dict[str, Array]) -> Array:
-    def lookup(name: str) -> Array:
-        if name not in columns:
-            raise InputError(f"problem '{problem.name}': {unknown_name('quantity', name, columns)}")
-        return columns[name]
+def edge_probes(problem: Problem, edge: str) -> Array:
+    """An edge that is a single point is repeated, so that it meets many made-up fields."""
+    points = problem.edge_points(edge, PROBES)
+    return points if len(points) > 1 else points.repeat(PROBES, axis=0)
 
+
+def equations_of(problem: Problem) -> list[Statement]:
+    def residual(index: int, f: Fields) -> Tensor:
+        return problem.residuals(f)[index]
+
+    points, ones = inside_points(problem), dict.fromkeys(problem.fields, 1.0)
     with np.errstate(all="ignore"):
-        return np.asarray(residual(Fields(lookup)), float)
+        count = len(problem.residuals(fields_of(problem, made_up(problem, points, ones, ones))))
+    titles = ["the equation"] if count == 1 else [f"equation {index + 1}" for index in range(count)]
+    return [Statement(title, partial(residual, index), points) for index, title in enumerate(titles)]
+
+
+def statement_of(problem: Problem, condition: Condition) -> Statement:
+    points = edge_probes(problem, condition.edge)
+    target = problem.evaluate(condition.value, points)
+    return Statement(f"the {condition.edge} condition", condition.measure, points, target)
+
+
+def scales_of(problem: Problem) -> Scales:
+    equations = equations_of(problem)
+    conditions = [statement_of(problem, condition) for condition in problem.conditions]
+    statements, offsets, sizes = [*equations, *conditions], {}, {}
+    for name in problem.fields:
+        stated = [s.target for c, s in zip(problem.conditions, conditions, strict=True) if c.quantity == name]
+        if problem.measured and name in problem.measured.values:
+            stated.append(problem.measured.values[name])
+        values = np.hstack(stated or [0.0])
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        offsets[name] = (low + high) / 2
+        sizes[name] = (high - low) / 2 if high - low > 2e-12 * abs(offsets[name]) else 0.0
+
+    def probe(statement: Statement, sizes: Mapping[str, float]) -> Array:
+        values = call_on(problem, statement, made_up(problem, statement.points, offsets, sizes))
+        return values - statement.target
+
+    def needs(name: str, statements: list[Statement]) -> list[float]:
+        """The sizes with which this field makes up for sources, fluxes and other fields in each statement."""
+        found = []
+        for statement in statements:
+            without = probe(statement, sizes | {name: 0.0})
+            if response := _typical(probe(statement, sizes | {name: 1.0}) - without):
+                found.append(_typical(without) / response)
+        return found or [0.0]
+
+    if len(sizes) > 1:  # the values on an edge may be the mere tail of a field
+        sizes |= {name: 0.0 for name in sizes if sizes[name] < NEGLIGIBLE * min(needs(name, equations))}
+    for _ in problem.fields:  # each round reaches one field further along a chain of equations
+        sizes |= {name: max(needs(name, statements)) for name, size in sizes.items() if not size}
+    sizes = {name: size or 1.0 for name, size in sizes.items()}
+
+    flat = dict.fromkeys(sizes, 0.0)
+    responses = [_typical(probe(statement, sizes) - probe(statement, flat)) for statement in statements]
+    for statement, response in zip(statements, responses, strict=True):
+        if not response > 0:
+            problem.refuse(f"{statement.title} must give one column that depends on {' or '.join(sizes)}")
+    return Scales(offsets, sizes, tuple(responses[: len(equations)]), tuple(responses[len(equations) :]))
+
+
+def units_of(problem: Problem) -> dict[str, float]:
+    """The distance along each axis over which the fields change: half the domain, unless they start finer.
+
+    That matters in a system alone, where the size of one field may follow from a derivative of another.
+    """
+    units = dict(zip(problem.space.coordinates, problem.domain.extent / 2, strict=True))
+    initial = problem.conditions_on("initial") if len(problem.fields) > 1 else []
+    for condition in initial:
+        points = problem.edge_points("initial", PROFILE_NODES ** len(problem.space.axes))
+        values = problem.evaluate(condition.value, points).reshape([PROFILE_NODES] * len(problem.space.axes))
+        for index, axis in enumerate(problem.space.axes):
+            step = problem.domain.extent[1 + index] / (PROFILE_NODES - 1)
+            if curvature := _typical(np.diff(values, 2, index)) / step**2:
+                units[axis] = min(units[axis], float(np.sqrt(np.ptp(values) / 2 / curvature)))
+    return units
+
+
+def made_up(
+    problem: Problem, points: Array, offsets: Mapping[str, float], sizes: Mapping[str, float]
+) -> Columns:
+    """Each field is its offset ± its size, with the derivatives of such a change over `units_of`."""
+    columns = dict(zip(problem.space.coordinates, points.T, strict=True))
+    unit = units_of(problem)
+    names = [name for name in problem.quantities if not name.endswith("_laplacian")]
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(names), len(points)))
+    for name, sign in zip(names, signs, strict=True):
+        field, _, suffix = name.partition("_")
+        columns[name] = sizes[field] * sign / np.prod([unit[axis] for axis in suffix])
+    for field, offset in offsets.items():
+        columns[field] += offset
+    # A guess of zero would hide whatever the unknown multiplies.
+    return columns | {name: np.full(len(points), guess or 1.0) for name, guess in problem.unknowns.items()}
+
+
+def fields_of(problem: Problem, columns: Columns) -> Fields:
+    """What a residual sees of made-up columns. A name that they lack is the user's mistake."""
+
+    class Complete(dict[str, Array]):
+        def __missing__(self, name: str) -> Array:
+            field, _, suffix = name.partition("_")
+            if field in problem.fields and suffix == "laplacian":
+                return np.sum([self[f"{field}_{axis * 2}"] for axis in problem.space.axes], axis=0)
+            if field in problem.fields and len(suffix) > 2 and set(suffix) <= set(problem.variables):
+                remedy = (
+                    f"add a field v with the equation f.v - f.{field}_{suffix[:2]}, and differentiate that"
+                )
+                problem.refuse(f"derivatives go to second order, so for '{name}' {remedy}")
+            raise InputError(f"problem '{problem.name}': {unknown_name('quantity', name, self)}")
+
+    return Fields.of(Complete(columns))
+
+
+def call_on(problem: Problem, statement: Statement, columns: Columns) -> Array:
+    with np.errstate(all="ignore"):
+        values = np.asarray(statement.residual(fields_of(problem, columns)))
+    if values.shape != columns["x"].shape or np.iscomplexobj(values):
+        problem.refuse(f"{statement.title} must give one column of real numbers that depends on the fields")
+    return values.astype(float)
 
 
 def _typical(values: Array) -> float:
     finite = values[np.isfinite(values)]
     return float(np.sqrt(np.mean(finite**2))) if len(finite) else 0.0
-
-
-def check_conditions(problem: Problem, scales: Scales) -> None:
-    """An equation needs as many conditions as its order along each axis, but none at an outflow end."""
-    derivatives = _derivatives(problem, scales, problem.equation)
-    in_time, in_space = (max((name.count(axis) for name in derivatives), default=0) for axis in "tx")
-    start = f"problem '{problem.name}' has no single solution: its equation is of order"
-    if (given := _count(problem, "initial")) < in_time:
-        raise InputError(f"{start} {in_time} in t, so it needs {in_time} 'initial' condition(s), not {given}")
-    initial = (_derivatives(problem, scales, each.measure) for each in problem.conditions_on("initial"))
-    if in_time == 2 and not any("t" in name for names in initial for name in names):
-        raise InputError(f"{start} 2 in t, so it needs an 'initial' condition on u_t")
-    start += f" {in_space} in x,"
-    # Diffusion, waves and advection take each condition at a certain end. Other equations take any end.
-    if in_time and (in_space == 2 or set(derivatives) == {"u_t", "u_x"}):
-        if ends := [end for end in INWARD if not _count(problem, end) and _is_open(problem, scales, end)]:
-            raise InputError(f"{start} and needs a condition on the {' and the '.join(ends)}")
-    elif (given := _count(problem, "left") + _count(problem, "right")) < in_space:
-        raise InputError(f"{start} so it needs {in_space} 'left' or 'right' condition(s), not {given}")
-
-
-def _count(problem: Problem, edge: str) -> int:
-    """Two conditions on the same quantity count as one."""
-    quantities = [condition.quantity for condition in problem.conditions_on(edge)]
-    return sum(quantity not in quantities[:index] for index, quantity in enumerate(quantities))
-
-
-def _derivatives(problem: Problem, scales: Scales, residual: Residual) -> list[str]:
-    """The derivatives that change the residual. One with a zero coefficient does not."""
-    inside = np.random.default_rng(0).uniform(problem.domain.low, problem.domain.high, (PROBES, 2))
-    columns = _made_up_fields(problem, inside, scales.offset, scales.size)
-    return [name for name in QUANTITIES[1:] if _response(problem, residual, columns, name).any()]
-
-
-def _is_open(problem: Problem, scales: Scales, end: str) -> bool:
-    """Whether what lies beyond `end` reaches the solution, by diffusion, by waves or with an inflow."""
-    points = problem.edge_points(end, PROBES)
-    columns = _made_up_fields(problem, points, scales.offset, scales.size)
-    if _response(problem, problem.equation, columns, "u_xx").any():
-        return True
-    for condition in problem.conditions_on("initial"):
-        if condition.quantity == "u":  # the speed of advection may depend on u
-            columns["u"] = np.full(PROBES, evaluate(condition.value, *points[:1].T)[0])
-    along_t, along_x = (_response(problem, problem.equation, columns, name) for name in ("u_t", "u_x"))
-    return bool((INWARD[end] * along_t * along_x > 1e-9 * along_t**2).any())
-
-
-def _response(problem: Problem, residual: Residual, columns: dict[str, Array], name: str) -> Array:
-    """How much the residual rises with the column `name`."""
-    raised = columns | {name: columns[name] + np.abs(columns[name]) / 2}
-    with np.errstate(invalid="ignore"):
-        change = _call_on(problem, residual, raised) - _call_on(problem, residual, columns)
-    return np.where(np.isfinite(change), change, 0.0)

@@ -1,17 +1,22 @@
-"""The `config.toml` of a 1-D run, and its recipes. Nothing here needs TensorFlow."""
+"""The `config.toml` of a run that solves a PDE, and its recipes. Nothing here needs TensorFlow."""
 
 import re
+from itertools import pairwise
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
+from ..errors import InputError
 from ..files import read_toml
 from ..geometry import Zones
 from ..schema import Settings, merged, unknown_name
 from ..training.settings import Activation, InputFile, RunRecord, RunSettings, Steps, TrainingSettings, Widths
-from .problem import COORDINATES, Problem
+from .posedness import Posedness
+from .problem import Problem, space_of
 from .problems import PROBLEMS
+from .scales import scales_of
 
 Count = Annotated[int, Field(ge=2, le=100_000)]
 MOST_JACOBIAN_ENTRIES = 5e8  # 4 GB
@@ -26,7 +31,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "grid": [55, 55],
         "edge_points": 200,
         "condition_weight": 10.0,
-        "sampler": {"name": "rad", "period": 10, "added": 1000, "candidates": 20_000},
+        "sampler": {"name": "rad-slope", "period": 10, "added": 1000, "candidates": 60_000},
     },
     "paper": {
         "steps": 15_000,
@@ -39,6 +44,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "sampler": {"name": "asm3", "period": 1000, "added": 150, "candidates": 10_000},
     },
 }
+FOR_WAVES = {"widths": [20] * 3, "activation": "sin"}
 
 
 class SolveTraining(TrainingSettings):
@@ -51,11 +57,13 @@ class SolveTraining(TrainingSettings):
     activation: Activation
     optimizer: Literal["levenberg-marquardt", "adam"]
     learning_rate: PositiveFloat = 1e-3  # for Adam
+    fall: Annotated[float, Field(ge=0, le=1)] = 0.0  # the last share of the steps, in which it falls to zero
     corrections: NonNegativeInt = 6  # for Levenberg-Marquardt
-    grid: tuple[Count, Count]  # reference points along t and x
+    grid: tuple[Count, ...]  # reference points along each of t, x and y that the problem has
     edge_points: Count  # for each condition
     physics_weight: PositiveFloat = 1.0
     condition_weight: PositiveFloat = 1.0
+    data_weight: PositiveFloat = 1.0
 
     @model_validator(mode="before")
     @classmethod
@@ -69,16 +77,6 @@ class SolveTraining(TrainingSettings):
             table = table | {"sampler": {"name": table["sampler"]}}
         return merged(RECIPES[recipe], table)
 
-    @model_validator(mode="after")
-    def _check_memory(self) -> Self:
-        weights = sum((a + 1) * b for a, b in zip((2, *self.widths), (*self.widths, 1), strict=True))
-        rows = self.grid[0] * self.grid[1] + self.sampler.spare_rows(self.steps) + 3 * self.edge_points
-        if self.least_squares and weights * (rows + 3 * weights) > MOST_JACOBIAN_ENTRIES:
-            size = f"{weights} weights and {rows} points"
-            remedy = "lower 'widths' or the number of points, or set optimizer = \"adam\""
-            raise ValueError(f"{size} are too many for Levenberg-Marquardt: {remedy}")
-        return self
-
     @property
     def least_squares(self) -> bool:
         return self.optimizer == "levenberg-marquardt"
@@ -89,6 +87,7 @@ class ProblemChoice(Settings):
 
     name: str
     user_defined: bool = False
+    variables: tuple[Literal["t", "x", "y"], ...] = ("t", "x")  # the coordinates on which its fields depend
     parameters: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -100,6 +99,9 @@ class ProblemChoice(Settings):
         if name not in PROBLEMS:
             raise ValueError(unknown_name("problem", name, PROBLEMS))
         return table | {"parameters": PROBLEMS[name].parse(table.get("parameters", {}), name).model_dump()}
+
+    def built_in(self) -> Problem:
+        return PROBLEMS[self.name](**self.parameters).problem()
 
     @property
     def label(self) -> str:
@@ -115,7 +117,7 @@ class SolveSettings(RunSettings):
 
     @model_validator(mode="after")
     def _check_zones(self) -> Self:
-        Zones(self.zone, COORDINATES)
+        Zones(self.zone, space_of(self.problem.variables).coordinates)
         return self
 
 
@@ -126,5 +128,44 @@ def solve_request(
     own = isinstance(problem, Problem)
     choice = {"name": getattr(problem, "name", problem), "user_defined": own}
     table = merged(merged(read_toml(config) if config else {}, changes), {"problem": choice})
+    stated = (
+        problem
+        if isinstance(problem, Problem)
+        else ProblemChoice.parse(table["problem"], "problem").built_in()
+    )
     record = RunRecord(command="solve", truth=InputFile.of(truth) if truth else None)
-    return SolveSettings.parse({"training": {}, **table, "run": record}, "")
+    table = merged({"training": {}} | table, {"problem": {"variables": stated.variables}}) | {"run": record}
+    settings = SolveSettings.parse(table, "")
+    if isinstance(table["training"].get("sampler"), str):
+        table["training"]["sampler"] = {"name": table["training"]["sampler"]}
+    settings = SolveSettings.parse(merged({"training": _suited(settings.training.recipe, stated)}, table), "")
+    _check_size(settings.training, stated)
+    return settings
+
+
+def _suited(name: str, problem: Problem) -> dict[str, Any]:
+    """A recipe is stated for one field of two variables. A system shares the same number of residuals."""
+    recipe, fields, dimensions = RECIPES[name], len(problem.fields), len(problem.variables)
+    along = round((prod(recipe["grid"]) / fields) ** (1 / max(dimensions, 2)))
+    suited: dict[str, Any] = {"grid": [10 * along] if dimensions == 1 else [along] * dimensions}
+    suited |= {"sampler": {"added": recipe["sampler"]["added"] // fields}}
+    if name == "fast" and Posedness(problem, scales_of(problem)).carries_waves:
+        suited |= FOR_WAVES
+    return suited
+
+
+def _check_size(training: SolveTraining, problem: Problem) -> None:
+    if len(training.grid) != len(problem.variables):
+        need = f"a count for each of {', '.join(problem.variables)}"
+        raise InputError(f"training.grid needs {need}, not {list(training.grid)}")
+    widths = len(problem.space.coordinates), *training.widths, len(problem.fields)
+    weights = sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
+    points = prod(training.grid) + training.sampler.spare_rows(training.steps)
+    rows = len(problem.fields) * points + len(problem.conditions) * training.edge_points
+    if problem.measured:
+        rows += len(problem.measured.points) * len(problem.measured.values)
+    if training.least_squares and weights * (rows + 3 * weights) > MOST_JACOBIAN_ENTRIES:
+        remedy = 'lower training.widths or the number of points, or set optimizer = "adam"'
+        raise InputError(
+            f"{weights} weights and {rows} residuals are too many for Levenberg-Marquardt: {remedy}"
+        )

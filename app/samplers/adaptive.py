@@ -15,6 +15,7 @@ from .settings import SamplerSettings
 
 # An offset that ends in a body is tried the other way, then shorter; at the last the point stays put.
 OFFSET_FACTORS = (1.0, -1.0, 0.25, -0.25)
+SLOPE_SHARE = 0.3
 NEIGHBOURS = 8
 GAP_TOLERANCE = 0.05
 LINE_DISTANCE = 100.0  # in extents of the set: puts every other grid line beyond the nearest neighbours
@@ -78,12 +79,12 @@ class AdaptiveSampler(Sampler):
 class CandidateDraws(AdaptiveSampler):
     """`rar-d` (Wu et al., 2023): adds candidates, drawn by residual without replacement."""
 
-    def pick(self, residuals: Array, count: int, rng: np.random.Generator) -> Array:
-        return draw_distinct(self.probabilities(residuals), count, rng)
+    def pick(self, candidates: Array, count: int, rng: np.random.Generator) -> Array:
+        return draw_distinct(self.probabilities(self.model.residual_norms(self.term, candidates)), count, rng)
 
     def choose(self, count: int, rng: np.random.Generator) -> Array:
         candidates = self.domain.draw(max(self.settings.candidates, 2 * count), rng)
-        return candidates[self.pick(self.model.residual_norms(self.term, candidates), count, rng)]
+        return candidates[self.pick(candidates, count, rng)]
 
     def resample(self, rng: np.random.Generator) -> None:
         self.add(self.choose(self.settings.added, rng))
@@ -92,8 +93,8 @@ class CandidateDraws(AdaptiveSampler):
 class LargestResiduals(CandidateDraws):
     """`asm2`: adds the candidates with the largest residuals."""
 
-    def pick(self, residuals: Array, count: int, rng: np.random.Generator) -> Array:
-        return largest(residuals, count)
+    def pick(self, candidates: Array, count: int, rng: np.random.Generator) -> Array:
+        return largest(self.model.residual_norms(self.term, candidates), count)
 
 
 class Redistribution(CandidateDraws):
@@ -107,6 +108,31 @@ class Redistribution(CandidateDraws):
             self.points.write(self.choose(self.reference_count + self.settings.added, rng))
         else:
             super().resample(rng)
+
+
+class SlopeRedistribution(Redistribution):
+    """`rad-slope`: as `rad`, but a share of the points follows the slope of the fields.
+
+    Once a thin front is fitted, its residual is small and `rad` leaves it. Yet that small residual decides
+    where the front goes. Draws by slope give a front the same number of points however thin it is.
+    """
+
+    def pick(self, candidates: Array, count: int, rng: np.random.Generator) -> Array:
+        steep = draw_distinct(
+            residual_probabilities(self.slopes(candidates), 1, 0), int(SLOPE_SHARE * count), rng
+        )
+        others = np.delete(np.arange(len(candidates)), steep)
+        return np.concatenate([steep, others[super().pick(candidates[others], count - len(steep), rng)]])
+
+    def slopes(self, points: Array) -> Array:
+        """The length of the gradient of all fields, in the units in which the networks work."""
+        predictor, factors = self.model.predictor, dict[str, float]()
+        for network in predictor.networks:
+            for field, size in zip(network.fields, network.scale * np.ones(len(network.fields)), strict=True):
+                units = zip(predictor.coordinates, predictor.unit, strict=True)
+                factors |= {f"{field}_{axis}": unit / size for axis, unit in units}
+        slopes = predictor.sample(points, factors)
+        return np.linalg.norm([slopes[name] * factor for name, factor in factors.items()], axis=0)
 
 
 class ReferenceDraws(AdaptiveSampler):

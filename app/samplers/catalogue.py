@@ -11,6 +11,7 @@ CLASSES: dict[str, type[adaptive.AdaptiveSampler]] = {
     "asm3": adaptive.GridRefinement,
     "rad": adaptive.Redistribution,
     "rar-d": adaptive.CandidateDraws,
+    "rad-slope": adaptive.SlopeRedistribution,
 }
 
 

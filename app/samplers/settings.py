@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from ..schema import Settings, unknown_name
 
-SAMPLERS = ("fixed", "asm1", "asm2", "asm3", "rad", "rar-d")
+SAMPLERS = ("fixed", "asm1", "asm2", "asm3", "rad", "rar-d", "rad-slope")
 
 Coefficient = Annotated[float, Field(ge=-1, le=1)]
 
@@ -20,7 +20,7 @@ class SamplerSettings(Settings):
     accumulate: bool = False  # keep the points of earlier events
     k: float | None = Field(None, ge=0)  # draws follow residual^k / mean + c
     c: float | None = Field(None, ge=0)
-    candidates: int = Field(100_000, gt=0)  # asm2, rad and rar-d; raised to twice the points drawn
+    candidates: int = Field(100_000, gt=0)  # where they are used; raised to twice the points drawn
     refinement: int = Field(2, ge=2)  # asm3 adds `refinement - 1` points near each draw
     coefficients: tuple[tuple[Coefficient, ...], ...] | None = None  # a row for each of them; None is random
 
@@ -36,13 +36,18 @@ class SamplerSettings(Settings):
         return self.name != "fixed"
 
     @property
+    def redraws(self) -> bool:
+        """Whether it draws the whole set anew."""
+        return self.name in ("rad", "rad-slope")
+
+    @property
     def grows(self) -> bool:
-        return self.name == "rar-d" or (self.accumulate and self.name != "rad")
+        return self.name == "rar-d" or (self.accumulate and not self.redraws)
 
     @property
     def exponent_and_floor(self) -> tuple[float, float]:
         """`k` and `c`, by default as the sampler's authors chose them."""
-        k, c = (1.0, 1.0) if self.name == "rad" else (2.0, 0.0)
+        k, c = (1.0, 1.0) if self.redraws else (2.0, 0.0)
         return k if self.k is None else self.k, c if self.c is None else self.c
 
     def spare_rows(self, steps: int) -> int:

@@ -1,13 +1,16 @@
 """Problems that a network would fit without solving them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from app import solve
 from app.errors import InputError
+from app.pde.posedness import Posedness
 from app.pde.problem import Condition, Problem
 from app.pde.problems import PROBLEMS
-from app.pde.scales import check_conditions, scales_of
+from app.pde.scales import scales_of
 from app.runtime import keras, tf
 
 START = Condition("initial", "u", lambda t, x: x)
@@ -22,9 +25,9 @@ def wave(f):
     return f.u_tt - f.u_xx
 
 
-def check(equation, conditions):
-    problem = Problem("mine", (0, 1), (0, 1), equation, conditions)
-    check_conditions(problem, scales_of(problem))
+def check(equation, conditions, t=(0, 1), **more):
+    problem = Problem("mine", t, (0, 1), equation, conditions, **more)
+    Posedness(problem, scales_of(problem)).check()
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,67 @@ def test_an_end_that_needs_no_condition_may_have_none(equation, conditions):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_built_in_problems_have_enough(name):
     problem = PROBLEMS[name]().problem()
-    check_conditions(problem, scales_of(problem))
+    Posedness(problem, scales_of(problem)).check()
+
+
+def sound(f):
+    return [f.u_t + f.v_x, f.v_t + f.u_x]
+
+
+def dispersive(f):
+    return [f.u_t + f.v_x, f.v - f.u_xx]
+
+
+PAIR = {"fields": ("u", "v")}
+BOTH = [START, Condition("initial", "v")]
+PLANE = {"t": None, "y": (0, 1)}
+
+
+@pytest.mark.parametrize(
+    ("equation", "enough", "shape", "cause"),
+    [
+        (sound, BOTH, PAIR | {"periodic": "x"}, "needs 2 'initial'"),
+        (sound, [*BOTH, LEFT, RIGHT], PAIR, "a condition on the right"),
+        (
+            lambda f: [f.u_t + f.u_x, f.v_t + f.v_x],
+            [*BOTH, LEFT, Condition("left", "v")],
+            PAIR,
+            "2 conditions on the left",
+        ),
+        (dispersive, [START, LEFT, RIGHT, Condition("right", "u_x")], PAIR, "order 3 in x"),
+        (
+            lambda f: f.u_laplacian,
+            [LEFT, RIGHT, Condition("bottom", "u"), Condition("top", "u_y")],
+            PLANE,
+            "on the top",
+        ),
+        (lambda f: f.u_laplacian, [LEFT, RIGHT], PLANE | {"periodic": "y"}, "on the right"),
+        (
+            lambda f: f.u_xx - f.k,
+            [LEFT, RIGHT, Condition("left", "u_x")],
+            {"t": None, "unknowns": {"k": 0}},
+            "unknowns need data",
+        ),
+    ],
+)
+def test_these_conditions_are_enough_and_one_fewer_is_not(equation, enough, shape, cause):
+    check(equation, enough, **shape)
+    with pytest.raises(InputError, match=cause):
+        check(equation, enough[:-1], **shape)
+
+
+def test_a_field_or_an_unknown_that_nothing_fixes_is_refused():
+    with pytest.raises(InputError, match="depends on 'k'"):
+        check(heat, [START, LEFT, RIGHT], unknowns={"k": 1})
+    with pytest.raises(InputError, match="2 fields need as many equations"):
+        check(lambda f: f.u_t - f.v, BOTH, **PAIR)
+
+
+def test_only_a_field_without_a_stated_level_floats():
+    flow = PROBLEMS["kovasznay"]().problem()
+    assert Posedness(flow, scales_of(flow)).floating == ["p"]
+    pinned = replace(flow, conditions=[*flow.conditions, Condition("right", "p")])
+    assert Posedness(pinned, scales_of(pinned)).floating == []
 
 
 @pytest.mark.parametrize(

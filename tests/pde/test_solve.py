@@ -1,4 +1,4 @@
-"""Whole 1-D runs, kept small."""
+"""Whole runs of PDEs, kept small."""
 
 import runpy
 import shutil
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import app
-from app import load_model, open_run, solve
+from app import Condition, Problem, load_model, open_run, solve
 from app.errors import InputError
 from app.files import read_arrays
 from app.pde.problems import Burgers
@@ -78,6 +78,47 @@ def test_a_run_resumes_exactly_but_only_with_its_script(example, run, tmp_path):
     assert resumed.keys() == whole.keys()
     for name in whole.keys() - {"notes"}:
         np.testing.assert_array_equal(resumed[name], whole[name], err_msg=name)
+
+
+def test_a_periodic_system_in_a_plane_finds_its_unknown_from_one_measured_field(tmp_path):
+    """Heat u diffuses and turns into v. The decay rate is then (1 + π²/4) k + 1."""
+
+    def exact(t, x, y):
+        rate, shape = (1 + np.pi**2 / 4) * 0.2 + 1, np.sin(x) * np.cos(np.pi * y / 2)
+        return {"u": shape * np.exp(-rate * t), "v": shape * (1 - np.exp(-rate * t)) / rate}
+
+    t, x, y = np.random.default_rng(0).uniform(0, [1, 2 * np.pi, 1], (200, 3)).T
+    problem = Problem(
+        "reaction",
+        t=(0, 1),
+        x=(0, 2 * np.pi),
+        y=(0, 1),
+        fields=("u", "v"),
+        periodic=("x",),
+        equation=lambda f: [f.u_t - f.heat_rate * f.u_laplacian + f.u, f.v_t - f.u],
+        conditions=[Condition("initial", "v"), Condition("bottom", "u_y"), Condition("top", "u")],
+        unknowns={"heat_rate": 0.4},
+        data={"t": t, "x": x, "y": y, "u": exact(t, x, y)["u"]},
+        exact=exact,
+    )
+    sampler = {"added": 100, "candidates": 2000}
+    run = open_run(
+        solve(problem, tmp_path / "run", **SMALL | {"steps": 60, "grid": [7, 7, 7], "sampler": sampler}).path
+    )
+    assert run.metrics["unknowns"]["heat_rate"] == pytest.approx(0.2, rel=0.01)
+    assert max(run.metrics["accuracy"]["by_field"].values()) < 0.01 and run.verdict.level == "good"
+    assert set(run.metrics["zonal"]) == {"physics", "data"} and run.fields.v.dims == ("t", "x", "y")
+    here, beyond = (run.predict({"t": t, "x": x + shift, "y": y})[["u", "v"]] for shift in (0, 2 * np.pi))
+    np.testing.assert_allclose(here, beyond, rtol=0, atol=1e-12)
+    assert run.model.sample([[0, 0, 0]], ["heat_rate"])["heat_rate"] == run.metrics["unknowns"]["heat_rate"]
+
+
+def test_a_steady_problem_on_a_line_needs_no_time(tmp_path):
+    ends = [Condition("left", "u", np.sin), Condition("right", "u", lambda t, x: np.sin(x))]
+    problem = Problem("spring", x=(0, 2), equation=lambda f: f.u_xx + f.u, conditions=ends)
+    run = solve(problem, tmp_path / "run", steps=10, widths=[8], grid=[30], sampler="fixed", zonal_interval=0)
+    np.testing.assert_allclose(run.predict({"x": [0.5, 1.5]}).u, np.sin([0.5, 1.5]), atol=1e-3)
+    assert run.fields.u.dims == ("x",)
 
 
 def test_the_paper_recipe_has_the_papers_sizes_and_learns(tmp_path):

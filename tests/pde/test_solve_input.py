@@ -10,9 +10,9 @@ from scipy.io import savemat
 
 from app.cli.commands import parse_assignments
 from app.errors import InputError
-from app.pde.problems import Burgers
+from app.pde.problems import Burgers, Kovasznay
 from app.pde.settings import solve_request
-from app.pde.task import read_solution_file
+from app.pde.solution_files import read_solution_file
 from app.runs.folder import RunFolder
 from app.runs.migration import task_of
 
@@ -45,6 +45,7 @@ def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):
         ("training.recipe=slow", "fast, paper"),
         ("training.sampler.name=asm9", "fixed, asm1, asm2, asm3, rad, rar-d"),
         ("training.widths=[200, 200]", "too many for Levenberg-Marquardt"),
+        ("training.grid=[5, 5, 5]", "a count for each of t, x"),
         ("problem.parameters=3", "problem"),
     ],
 )
@@ -65,6 +66,26 @@ def test_an_unknown_problem_lists_the_valid_ones_without_tensorflow():
     assert "advection-dispersion, burgers, allen-cahn, diffusion, wave" in done.stderr
 
 
+def rows_of(file, problem):
+    points, values = read_solution_file(file, problem)
+    return np.column_stack([points, *values.values()])
+
+
+def test_the_truth_of_a_steady_system_is_read_by_name(tmp_path):
+    problem = Kovasznay().problem()
+    points = problem.grid(4, 4)
+    fields = problem.exact_at(points)
+    grids = {name: values.reshape(4, 4) for name, values in fields.items()}
+    np.savez(tmp_path / "grid.npz", x=points[::4, 1], y=points[:4, 2], **grids)
+    table = np.column_stack([fields["p"], points[:, 1:], fields["v"], fields["u"]])
+    np.savetxt(tmp_path / "table.csv", table, delimiter=",", header="p,x,y,v,u", comments="")
+    for file in tmp_path.iterdir():
+        rows = rows_of(file, problem)
+        np.testing.assert_allclose(
+            rows[np.lexsort(rows.T[2::-1])], np.column_stack([points, *fields.values()])
+        )
+
+
 def test_truth_files_of_every_layout_give_the_same_rows(tmp_path):
     problem = Burgers().problem()
     t, x = np.linspace(0, 1, 3), np.linspace(-1, 1, 5)
@@ -75,13 +96,13 @@ def test_truth_files_of_every_layout_give_the_same_rows(tmp_path):
     savemat(tmp_path / "grid.mat", {"t": t, "x": x, "u": u})
     np.savetxt(tmp_path / "table.csv", rows, delimiter=",", header="t,x,u", comments="")
     for file in tmp_path.iterdir():
-        np.testing.assert_allclose(read_solution_file(file, problem), rows, err_msg=file.name)
+        np.testing.assert_allclose(rows_of(file, problem), rows, err_msg=file.name)
 
 
 def test_a_square_truth_grid_has_time_first(tmp_path):
     t, x = np.linspace(0, 1, 4), np.linspace(-1, 1, 4)
     savemat(tmp_path / "square.mat", {"t": t, "x": x, "usol": t[:, None] + 10 * x})
-    t, x, u = read_solution_file(tmp_path / "square.mat", Burgers().problem()).T
+    t, x, u = rows_of(tmp_path / "square.mat", Burgers().problem()).T
     np.testing.assert_allclose(u, t + 10 * x)
 
 

@@ -155,3 +155,14 @@ def test_wrong_settings_name_the_cause():
         build(lambda f: f.u, name="asm3", refinement=3, coefficients=[[0.5, 0.5]])
     with pytest.raises(InputError, match="allowed part"):
         Domain([0], [1], lambda points: points[:, 0] > 2).draw(5, np.random.default_rng(0))
+
+
+def test_draws_by_slope_keep_to_a_front_whose_residual_is_nothing():
+    model, sampler = build(lambda f: 0 * f.u, name="rad-slope", candidates=20_000)
+    network = Network("u", [1], "tanh")
+    model.predictor = FieldModel("tx", [0, 0.5], [6000, 1], [network])
+    network.set_weights([np.array([[0], [200]]), np.zeros(1), np.ones((1, 1)), np.zeros(1)])
+    sampler.resample(np.random.default_rng(0))
+    points = sampler.points.in_use()
+    assert len(np.unique(points, axis=0)) == len(GRID) + 60
+    assert np.mean(np.abs(points[:, 1] - 0.5) < 0.02) == pytest.approx(0.3 + 0.7 * 0.03, abs=0.02)

@@ -1,0 +1,115 @@
+"""A job of `pde_jobs` in DeepXDE: Adam and then L-BFGS in float64, for a given time. It prints the error.
+
+DDE_BACKEND=tensorflow.compat.v1 python -m benchmarks.deepxde_pde JOB SECONDS
+
+That Python needs DeepXDE, pydantic and shapely. DeepXDE is given scaled inputs and exactly periodic features,
+and neither its import nor its scoring counts as time.
+"""
+
+import sys
+import time
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import scipy.optimize
+
+from app.pde.accuracy import errors_of
+from app.pde.posedness import Posedness
+from app.pde.problem import Problem
+from app.pde.reference import reference_solution
+from app.pde.scales import scales_of
+from app.physics.fields import Fields
+from benchmarks.pde_jobs import JOBS, VISCOSITY
+
+WIDTHS = [32] * 4
+POINTS, EDGE_POINTS = 2500, 100
+ADAM_SHARE = 0.25  # of the time
+NODES = (101, 401)
+
+
+def model_of(problem: Problem, dde: Any) -> tuple[Any, dict[str, Any]]:
+    tf, varying = dde.backend.tf, problem.space.varying
+    low, high = problem.domain.low[varying], problem.domain.high[varying]
+    unknowns = {name: dde.Variable(1.0, "float64") for name in problem.unknowns}
+
+    def fields(points: Any, outputs: Any) -> Fields:
+        @cache
+        def column(name: str) -> Any:
+            field, _, suffix = name.partition("_")
+            if name in unknowns:
+                return problem.unknowns[name] * unknowns[name]
+            if suffix == "laplacian":
+                return sum(column(f"{field}_{axis * 2}") for axis in problem.space.axes)
+            if suffix:
+                inner = column(name[:-1].rstrip("_"))
+                return dde.grad.jacobian(inner, points, j=problem.variables.index(suffix[-1]))
+            table, names = (
+                (outputs, problem.fields) if name in problem.fields else (points, problem.variables)
+            )
+            return table[:, names.index(name), None]
+
+        return Fields(column)
+
+    def measured(condition: Any, points: Any, outputs: Any, _: Any) -> Any:
+        return condition.measure(fields(points, outputs))
+
+    def features(points: Any) -> Any:
+        scaled = tf.unstack((2 * points - (low + high)) / (high - low), axis=1)
+        columns = []
+        for axis, own in zip(problem.variables, scaled, strict=True):
+            columns += [tf.sin(np.pi * own), tf.cos(np.pi * own)] if axis in problem.periodic else [own]
+        return tf.stack(columns, axis=1)
+
+    known = []
+    for condition in problem.conditions:
+        edge = problem.edge_points(condition.edge, EDGE_POINTS)
+        values = problem.evaluate(condition.value, edge)[:, None]
+        known.append(dde.icbc.PointSetOperatorBC(edge[:, varying], values, partial(measured, condition)))
+    if data := problem.measured:
+        for name, values in data.values.items():
+            known.append(
+                dde.icbc.PointSetBC(data.points[:, varying], values[:, None], problem.fields.index(name))
+            )
+    box = dde.geometry.Rectangle(low, high)
+    task = dde.data.PDE(box, lambda x, y: problem.residuals(fields(x, y)), known, num_domain=POINTS)
+    network = dde.nn.FNN([2, *WIDTHS, len(problem.fields)], "tanh", "Glorot normal")
+    network.apply_feature_transform(features)
+    return dde.Model(task, network), unknowns
+
+
+def main(job: str, seconds: float) -> None:
+    problem = JOBS[job]()
+    import deepxde as dde  # late, since Wakelens would load its own models beside Keras
+
+    dde.config.set_default_float("float64")
+    dde.config.set_random_seed(0)
+    started = time.perf_counter()
+
+    def stop_in_time(intermediate_result: Any) -> None:
+        if time.perf_counter() - started > seconds:
+            raise StopIteration
+
+    model, unknowns = model_of(problem, dde)
+    quiet = {"display_every": 10**9, "verbose": 0}
+    model.compile("adam", lr=1e-3, verbose=0)
+    model.train(iterations=10**8, callbacks=[dde.callbacks.Timer(ADAM_SHARE * seconds / 60)], **quiet)
+    # DeepXDE offers no limit on the time of L-BFGS, but SciPy does.
+    minimize = scipy.optimize.minimize
+    scipy.optimize.minimize = lambda *given, **named: minimize(*given, **named | {"callback": stop_in_time})
+    dde.optimizers.set_LBFGS_options(maxiter=10**7, gtol=0)
+    model.compile("L-BFGS", verbose=0)
+    model.train(**quiet)
+    print(f"{model.train_state.step} steps in {time.perf_counter() - started:.0f} s")
+    if unknowns:
+        print(abs(problem.unknowns["viscosity"] * model.sess.run(unknowns["viscosity"]) / VISCOSITY - 1))
+        return
+    grid = problem.grid(*NODES)
+    predicted = dict(zip(problem.fields, model.predict(grid[:, problem.space.varying]).T, strict=True))
+    true = {name: values.ravel() for name, values in reference_solution(problem, *NODES).fields.items()}
+    floating = Posedness(problem, scales_of(problem)).floating
+    print(errors_of(predicted, true, grid, floating)["relative_l2"])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], float(sys.argv[2]))
