@@ -1,4 +1,4 @@
-"""Times reading and checking on data of its own: python benchmarks/reading.py [--tracks | --memory]."""
+"""Times reading and checking on data of its own: python -m benchmarks.reading [--tracks | --memory]."""
 
 import argparse
 import os
@@ -12,15 +12,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from measure import measure
+
+from .measure import measure
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
 
-from app.data import DataSettings  # noqa: E402
-from app.data.checks import check_observations  # noqa: E402
-from app.data.reading import read_observations, read_points  # noqa: E402
-from app.physics.equations import NavierStokes  # noqa: E402
+from app.data import DataSettings
+from app.data.checks import check_observations
+from app.data.reading import read_observations, read_points
+from app.physics.equations import NavierStokes
 
 COLUMNS, ROWS = 200, 100
 PERIOD = 20  # frames; later ones are links to these, which spares the disk but not the parser

@@ -1,6 +1,6 @@
 """Checks the immersed-boundary solver against closed forms, published values and a body-fitted solver.
 
-    python benchmarks/solver_validation.py [CHECK ...] [--foil-data FOLDER]
+    python -m benchmarks.solver_validation [CHECK ...] [--foil-data FOLDER]
 
 Prints a Markdown table, and exits with 1 if a target is missed. Simulations go through the cache.
 """
@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from app.arrays import Array
 from app.flow.cases import FOIL

@@ -1,6 +1,7 @@
 """Each command parses its options, calls the library and prints. It imports what is heavy only then."""
 
 import json
+import sys
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -24,14 +25,20 @@ Seed = Annotated[int | None, Option(help="The same seed repeats a run. Default: 
 Truth = Annotated[Path | None, Option(metavar="FILE", help="A reference to score against, never trained on.")]
 RECIPE = Option(metavar="fast|paper", help="Network, optimiser and budget. Default: fast.")
 Recipe = Annotated[str | None, RECIPE]
-Sampler = Annotated[str | None, Option(metavar="NAME", help="fixed, asm1, asm2, asm3, rad or rar-d.")]
+Sampler = Annotated[
+    str | None, Option(metavar="NAME", help="fixed, asm1, asm2, asm3, rad, rar-d or rad-slope.")
+]
 SCHEDULER = Option(metavar="ADDRESS", help="Run independent jobs on this Dask scheduler.")
 Scheduler = Annotated[str | None, SCHEDULER]
 
 CASE = Option("--case", metavar="1|2|3", help="Run this case of the plunging-foil study.")
 DATA = Option(metavar="FILE", help="The foil's velocities. Default: simulate them.")
 PLOT = Option(metavar="FILE", help="Draw the vectors and bodies: .png, .pdf or .svg.")
-PROBLEM = Argument(metavar="PROBLEM", help="advection-dispersion, burgers, allen-cahn, diffusion or wave.")
+PROBLEM = Argument(
+    metavar="PROBLEM",
+    help="advection-dispersion, burgers, allen-cahn, diffusion, wave, "
+    "periodic-wave, schrodinger, kdv or kovasznay.",
+)
 SET = Option("--set", metavar="NAME=VALUE", help="A problem's parameter, or a dotted key. Repeatable.")
 ZONES = Option("--config", "--zones", metavar="ZONES.toml", help="New [[zone]] tables.")
 LAYER = Option("--layer", metavar="NAME", help="A layer such as velocity_2. Repeatable. Default: the ends.")
@@ -129,7 +136,8 @@ def simulate(config: Config = None, out: Out = None) -> None:
     write_text(folder / "flow.toml", flow.simulated_toml(plan))
     velocity, truth, toml = (folder / name for name in ("velocity.npz", "truth.npz", "flow.toml"))
     terminal.show(f"Wrote {', '.join(RESULTS)} and flow.toml in {folder}. To reconstruct it:")
-    terminal.show(f"  wakelens reconstruct {velocity} --config {toml} --truth {truth}")
+    program = f"python {sys.argv[0]}" if sys.argv[0].endswith("main.py") else "wakelens"
+    terminal.show(f"  {program} reconstruct {velocity} --config {toml} --truth {truth}")
 
 
 @app.command()
@@ -144,7 +152,7 @@ def solve(
     seed: Seed = None,
     truth: Truth = None,
 ) -> None:
-    """Solve a 1-D transient PDE."""
+    """Solve a built-in PDE."""
     from .. import api
 
     tables = parse_assignments(assignments or [])
@@ -174,7 +182,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
 def predict(
     run: Folder,
     points: Annotated[
-        Path, Argument(metavar="POINTS.csv", help="Columns t,x,y, and z in a volume; for a 1-D run t,x.")
+        Path, Argument(metavar="POINTS.csv", help="Columns t,x,y, and z in a volume; a PDE has its own.")
     ],
     out: Annotated[Path, Option(metavar="FILE.csv", help="The same rows, with the fields.")],
 ) -> None:

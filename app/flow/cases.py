@@ -9,7 +9,9 @@ from ..schema import merged
 from ..training.settings import InputFile, RunRecord
 from .settings import FlowSettings
 
-ADDED_POINTS = 30_000  # by an adaptive sampler; the 1-D paper's 150 would be lost among a flow's points
+ADDED_POINTS = (
+    30_000  # by an adaptive sampler; the refinement paper's 150 would be lost among a flow's points
+)
 
 HEAVE = {"amplitude": 0.16, "frequency": 1.0}
 FOIL = FlowSettings().changed(

@@ -164,8 +164,12 @@ def _propulsion_answers(metrics: Metrics, settings: FlowSettings) -> dict[str, s
         labels = {
             name: name.replace("_", " ") for name in ("thrust_coefficient", "power_coefficient", "efficiency")
         }
-    marks = [metrics["verdict"]["marks"]["mean"][name] for name in ("fx", "power") if labels]
-    return {label: _marked(propulsion[name], worst(*marks), 3) for name, label in labels.items()}
+    rests_on = {"thrust_coefficient": ["fx"], "power_coefficient": ["power"]}
+    answers = {}
+    for name, label in labels.items():
+        marks = [metrics["verdict"]["marks"]["mean"][load] for load in rests_on.get(name, ["fx", "power"])]
+        answers[label] = _marked(propulsion[name], worst(*marks), 3)
+    return answers
 
 
 def _strokes_table(propulsion: Figures, settings: FlowSettings) -> Table:

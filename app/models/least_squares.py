@@ -8,6 +8,7 @@ from ..runtime import tf
 from .network import Trace
 from .pinn import PINN, Batches, Residuals
 from .point_set import Batch
+from .predictor import compiled
 from .zonal_split import flattened
 
 Factors = tuple[Tensor, Tensor]
@@ -25,8 +26,8 @@ class LeastSquaresPINN(PINN):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._linearised = tf.function(self._linearise, jit_compile=True)
-        self._residuals_at = tf.function(self._move_and_evaluate, jit_compile=True)
+        self._linearised = compiled(self._linearise)
+        self._residuals_at = compiled(self._move_and_evaluate)
 
     def update(self, batches: Batches) -> Residuals:
         residuals, jacobian = self.jacobian(batches)
@@ -105,7 +106,7 @@ def _joined(parts: Iterable[Factors]) -> Factors:
     return join(inputs), join(cotangents)
 
 
-@tf.function(jit_compile=True)
+@compiled
 def _outer_products(inputs: Tensor, cotangents: Tensor) -> Tensor:
     block = sum(inputs[s][:, None] * cotangents[s][None] for s in range(inputs.shape[0]))
     return tf.reshape(block, [-1, inputs.shape[2]])

@@ -89,7 +89,9 @@ def _load(path: Path) -> list[Block]:
     try:
         import pyvista
     except ImportError:
-        raise InputError("reading VTK needs PyVista: pip install '.[vtk]'") from None
+        raise InputError(
+            "reading VTK needs PyVista: install Wakelens with its extra `vtk`, or pip install pyvista"
+        ) from None
     if path.suffix.lower() not in MESH_SUFFIXES:  # PyVista also opens pickles
         raise InputError("not a VTK mesh")
 
