@@ -13,14 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .measure import measure
-
-ROOT = Path(__file__).resolve().parents[1]
-
 from app.data import DataSettings
 from app.data.checks import check_observations
 from app.data.reading import read_observations, read_points
 from app.physics.equations import NavierStokes
+
+from .measure import MAIN, measure
 
 COLUMNS, ROWS = 200, 100
 PERIOD = 20  # frames; later ones are links to these, which spares the disk but not the parser
@@ -112,9 +110,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         paths = write_frames(Path(name), count)
         with timed("inspect, one frame, whole process"):
-            subprocess.run(
-                [sys.executable, ROOT / "main.py", "inspect", paths[0]], check=True, capture_output=True
-            )
+            subprocess.run([sys.executable, MAIN, "inspect", paths[0]], check=True, capture_output=True)
         for some in (paths[: count // 10], paths):
             with timed(f"average {len(some):,} snapshots"):
                 read_observations(some, DataSettings(average=True))
