@@ -19,7 +19,7 @@ PROBES = 24
 
 @computing()
 def curvatures(model: PINN, roles: Mapping[str, str]) -> dict[str, float]:
-    """Each term's curvature, over the weights that data or conditions reach.
+    """Each squared term's curvature, over the weights that data or conditions reach.
 
     A pressure network, which only the equation reaches, is left out: nothing competes for it.
     """
@@ -47,10 +47,7 @@ def _signed_gradient(model: PINN, name: str, batch: Batch, step: Tensor, weights
     term = model.terms[name]
     with tf.GradientTape() as tape:
         residuals = model.residuals({name: batch})[name]
-    # A robust penalty counts as the square that has the same value.
-    squares = tf.reduce_sum(tf.square(residuals), axis=1)
-    penalties = tf.where(squares > 0, term.point_losses(residuals) / squares, 1)
     key = tf.stack([-step, tf.constant(model.seed, "int64")])
     signs = tf.sign(tf.random.stateless_normal(residuals.shape, key, dtype=residuals.dtype))
-    factors = tf.sqrt(term.weight * batch.fractions * penalties)
+    factors = tf.sqrt(term.weight * batch.fractions)
     return tape.gradient(residuals, weights, signs * factors[:, None])

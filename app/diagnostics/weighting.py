@@ -36,10 +36,14 @@ def with_weight_advice(verdict: Judgement, balance: Balance) -> Judgement:
         f"The equation is {number(balance['ratio']):,.0f} times as stiff as any data or condition, "
         "and holds the model back from them."
     )
-    advice = f"The physics weight is too large: set training.physics_weight to about {weight:g}."
+    remedy = f"training.physics_weight to about {weight:g}."
+    advice = f"The physics weight is too large: set {remedy}"
     if verdict["advice"]:
         advice += f" Next likeliest: {verdict['advice']}"
+    elif verdict["level"] == "good":  # there is no failure to name a cause of
+        text += f" To do better, set {remedy}"
+        advice = ""
     reason = Reason("Physics weight", "caution", text, "good")._asdict()
     sound = [own for own in verdict["reasons"] if own["level"] == "good"]
     doubts = [own for own in verdict["reasons"] if own["level"] != "good"]
-    return verdict | {"advice": advice, "reasons": [*doubts, reason, *sound]}
+    return verdict | {"advice": advice or None, "reasons": [*doubts, reason, *sound]}

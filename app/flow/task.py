@@ -14,7 +14,7 @@ from ..diagnostics.metrics import Judgement, Metrics
 from ..geometry.space import times_of
 from ..physics.fields import Residual
 from ..training.task import Blueprint, Results, Store, Task
-from .cases import CASES, RECIPES
+from .cases import RECIPES
 from .flow import Flow
 from .holding_out import held_out_errors
 from .preparation import prepare, usual_budget
@@ -142,10 +142,10 @@ class FlowTask(Task):
     def _usual(self) -> dict[str, Any]:
         training = self.settings.training
         budget = usual_budget(self.flow)
-        steps, weight = budget.fewest, budget.physics_weight
-        if paper_rules := training.loss == "squared":
-            steps, weight = RECIPES[training.recipe]["steps"], CASES[3]["physics_weight"]
-        ratio = (training.physics_weight or 0) / weight
+        paper_rules = training.loss == "squared"
+        steps = RECIPES[training.recipe]["steps"] if paper_rules else budget.fewest
+        # A squared loss has no usual weight: `diagnostics.weighting` judges it.
+        ratio = None if paper_rules else (training.physics_weight or 0) / budget.physics_weight
         return {"steps": steps, "physics_weight_ratio": ratio, "paper_rules": paper_rules}
 
     def judge(self, metrics: Metrics) -> Judgement:

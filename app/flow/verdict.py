@@ -212,8 +212,8 @@ def _likeliest_cause(metrics: Metrics, failed: set[str]) -> str | None:
         return more_steps or f"The pressure is weak beside the errors in the acceleration: {remedy}."
     if not in_fields and not in_loads:
         return "Check the taps' places, units and zero, and fluid.density." if "Taps" in failed else None
-    if "Fit to the data" in failed and usual["physics_weight_ratio"] > 3:
-        return "The physics weight holds the model back from the data: lower training.physics_weight."
+    if "Fit to the data" in failed and (ratio := number(usual["physics_weight_ratio"])) > 3:
+        return f"The physics weight holds the model back: divide training.physics_weight by {ratio:,.0f}."
     if more_steps:
         return more_steps
     if in_fields and number(evidence["viscous_share"]) > 0.5:

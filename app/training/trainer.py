@@ -195,9 +195,11 @@ def _diagnostics(training: Training, supervisor: _Supervisor) -> Results:
     metrics, samples = survey(model)
     metrics["zonal_training"] = over_training(history, list(model.zonal), training.steps)
     supervisor.log.stages(metrics["zonal_training"])
-    roles = {term.name: term.role for term in training.blueprint.terms}
-    # Least squares solves for all the terms at each step, so a stiff one does not hold the others back.
-    if {"equation"} < set(roles.values()) and not training.blueprint.least_squares:
+    plan = training.blueprint
+    roles = {term.name: term.role for term in plan.terms}
+    # Curvatures judge fixed weights under gradient steps. Least squares is not held back by a stiff term,
+    # and a robust loss sets its own weights, which rightly favour the equation over noisy data.
+    if {"equation"} < set(roles.values()) and not (plan.least_squares or plan.robust):
         metrics["balance"] = balance_of(curvatures(model, roles), roles)
     metrics["points"] = {}
     for name, term in model.terms.items():

@@ -8,7 +8,7 @@ from app.diagnostics.curvature import curvatures
 from app.diagnostics.weighting import advised_weight, balance_of
 from app.geometry import Zones
 from app.models import FieldModel, Network
-from app.models.loss_term import LossTerm, RobustTerm
+from app.models.loss_term import LossTerm
 from app.models.pinn import PINN
 from app.models.point_set import PointSet
 
@@ -23,17 +23,13 @@ def test_the_curvatures_of_a_linear_model_match_their_closed_form(monkeypatch):
         return PointSet(np.array(rows, float), Zones([], "tx"), batch_size=batch)
 
     networks = [Network("u", (), name="u"), Network("p", (), name="p")]
-    robust = RobustTerm("edge", lambda f: f.u, points([1, 1]), 2.0, quadratic_to=1.0, floor=lambda: 0.5)
-    robust.log_scale.assign(-9.0)
     terms = [
         LossTerm("measured", lambda f: f.u - 7, points([0, 1], [2, -1], batch=8)),
-        robust,
+        LossTerm("edge", lambda f: f.u, points([1, 1]), 2.0),
         LossTerm("law", lambda f: [3 * f.u_x + 100 * f.p_x, 4 * f.u_t], points([0, 0], [1, 1]), 10.0),
     ]
     model = PINN(FieldModel("tx", [0, 0], [1, 1], networks), terms)
-    for weight in model.trainable_weights:
-        weight.assign(0 * weight + 0.01)
-    expected = {"measured": (2 + 6) / 2, "edge": 2 * 3 / 0.5**2, "law": 10 * (9 + 16)}
+    expected = {"measured": (2 + 6) / 2, "edge": 2 * 3, "law": 10 * (9 + 16)}
     assert curvatures(model, ROLES) == pytest.approx(expected, rel=0.15)
 
 
