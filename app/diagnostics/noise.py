@@ -32,7 +32,8 @@ def moments(splits: Sequence[Split]) -> Array:
     """
     if (count := len(splits)) == 1:
         return np.full((1, len(MOMENTS), len(_parts(splits[0]))), np.nan)
-    mean = np.asarray(sum(map(_parts, splits))) / count
+    first = _parts(splits[0])  # summed about one of them, equal batches have a variance of exactly zero
+    mean = first + sum(_parts(split) - first for split in splits) / count
     estimates = []
     for parts in map(_parts, splits):
         deviation = parts - mean

@@ -13,6 +13,7 @@ from .statistics import STATISTICS, labelled, mean_and_spread
 STAGES = ("early", "middle", "late")  # thirds of the steps, as are the zonal paper's three learning rates
 OVERALL, END = "overall", "end"
 NEIGHBOURS = 2  # splits on either side
+QUIET = 0.1  # the fraction of noise up to which a split can set its own scale
 History = Sequence[Mapping[str, float]]
 
 
@@ -72,12 +73,12 @@ def _on_one_scale(estimates: Array) -> Array:
     """Gives the splits an equal say, although gradients shrink by orders of magnitude in a training.
 
     A split's scale is the typical squared gradient of its neighbours. Its own would depend on its noise,
-    and so bias the estimates, unless it has none.
+    and so bias the estimates; it serves only where the noise is small, as in the first steep descent.
     """
     mean, noise = estimates[:, 0, -1], estimates[:, 1, -1]
     squares = mean + noise
     scales, places = np.where(squares > 0, squares, 1.0), np.arange(len(squares))
-    for index in np.flatnonzero(noise > 0):
+    for index in np.flatnonzero(noise > QUIET * squares):
         if (near := (abs(places - index) <= NEIGHBOURS) & (places != index) & (squares > 0)).any():
             scales[index] = np.exp(np.log(squares[near]).mean())
     return estimates / scales[:, None, None]

@@ -32,10 +32,8 @@ def with_weight_advice(verdict: Judgement, balance: Balance) -> Judgement:
     """The advice comes before the task's own. The level stays, since it rests on the result itself."""
     if (weight := balance.get("advised_weight")) is None:
         return verdict
-    text = (
-        f"The equation is {number(balance['ratio']):,.0f} times as stiff as any data or condition, "
-        "and holds the model back from them."
-    )
+    ratio = float(f"{number(balance['ratio']):.2g}")
+    text = f"The equation is {ratio:,.0f} times as stiff as any data or condition, and holds the model back."
     remedy = f"training.physics_weight to about {weight:g}."
     advice = f"The physics weight is too large: set {remedy}"
     if verdict["advice"]:

@@ -142,6 +142,10 @@ def _join(folder: RunFolder, windows: Sequence[RunFolder], spans: Any) -> tuple[
         joined["training"][total] = sum(part["training"][total] for part in metrics)
     for name, points in joined["points"].items():
         points["count"] = sum(part["points"].get(name, {}).get("count", 0) for part in metrics)
+    for term, stages in joined.get("zonal_training", {}).items():
+        own = [part.get("zonal_training", {}).get(term, {}) for part in metrics]
+        for span, summary in stages.items():
+            summary["splits"] = sum(part[span]["splits"] for part in own if span in part)
     history = mean_history([read_json(window.history) for window in windows])
     results = Results(joined, {"drawn": windows[len(windows) // 2].arrays("drawn")}, history=history)
     for name in ("gradients", "held-out"):

@@ -50,6 +50,11 @@ def test_a_mean_that_is_lost_in_the_noise_is_not_shared_out_and_one_batch_tells_
     assert single["noise"] is None and set(single["zones"]["steady"].values()) == {None}
 
 
+def test_equal_batches_have_no_noise_to_the_last_digit():
+    split = np.array([0.3, 0.7]), np.zeros(2), np.random.default_rng(0).normal(size=(2, 50))
+    assert with_noise(ZONES, moments([split] * 16))["noise"] == 0
+
+
 def test_the_driver_is_that_of_the_whole_training_though_the_gradients_shrink(tmp_path):
     """Zone a supplies three quarters for two stages, and a quarter in the last."""
     log, history = EventLog(tmp_path), []
