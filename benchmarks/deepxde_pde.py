@@ -1,9 +1,9 @@
 """A job of `pde_jobs` in DeepXDE: Adam and then L-BFGS in float64, for a given time. It prints the error.
 
-DDE_BACKEND=tensorflow.compat.v1 python -m benchmarks.deepxde_pde JOB SECONDS
+DDE_BACKEND=tensorflow python -m benchmarks.deepxde_pde JOB SECONDS
 
 That Python needs DeepXDE, pydantic and shapely. DeepXDE is given scaled inputs and exactly periodic features,
-and neither its import nor its scoring counts as time.
+and XLA. Neither its import nor its scoring counts as time.
 """
 
 import sys
@@ -78,31 +78,54 @@ def model_of(problem: Problem, dde: Any) -> tuple[Any, dict[str, Any]]:
     return dde.Model(task, network), unknowns
 
 
+def polish(model: Any, tf: Any, deadline: float) -> int:
+    """SciPy's L-BFGS on DeepXDE's compiled loss. Its own L-BFGS under XLA has no limit on time."""
+    variables = [*model.net.trainable_variables, *model.external_trainable_variables]
+    sizes, state = [int(np.prod(variable.shape)) for variable in variables], model.train_state
+
+    def flat(tensors: Any) -> Any:
+        return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)
+
+    @tf.function(jit_compile=True)
+    def loss_and_gradient(position: Any) -> tuple[Any, Any]:
+        for variable, part in zip(variables, tf.split(position, sizes), strict=True):
+            variable.assign(tf.reshape(part, variable.shape))
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(model.outputs_losses_train(state.X_train, None, None)[1])
+        return loss, flat(tape.gradient(loss, variables, unconnected_gradients="zero"))
+
+    def stop_in_time(intermediate_result: Any) -> None:
+        if time.perf_counter() > deadline:
+            raise StopIteration
+
+    found = scipy.optimize.minimize(
+        lambda position: [part.numpy() for part in loss_and_gradient(position)],
+        flat(variables).numpy(),
+        method="L-BFGS-B",
+        jac=True,
+        callback=stop_in_time,
+        options={"maxcor": 100, "ftol": 0, "gtol": 0, "maxiter": 10**7, "maxfun": 10**7, "maxls": 50},
+    )
+    loss_and_gradient(found.x)
+    return found.nit
+
+
 def main(job: str, seconds: float) -> None:
     problem = JOBS[job]()
     import deepxde as dde  # late, since Wakelens would load its own models beside Keras
 
     dde.config.set_default_float("float64")
     dde.config.set_random_seed(0)
+    dde.config.enable_xla_jit()
     started = time.perf_counter()
-
-    def stop_in_time(intermediate_result: Any) -> None:
-        if time.perf_counter() - started > seconds:
-            raise StopIteration
-
     model, unknowns = model_of(problem, dde)
-    quiet = {"display_every": 10**9, "verbose": 0}
-    model.compile("adam", lr=1e-3, verbose=0)
-    model.train(iterations=10**8, callbacks=[dde.callbacks.Timer(ADAM_SHARE * seconds / 60)], **quiet)
-    # DeepXDE offers no limit on the time of L-BFGS, but SciPy does.
-    minimize = scipy.optimize.minimize
-    scipy.optimize.minimize = lambda *given, **named: minimize(*given, **named | {"callback": stop_in_time})
-    dde.optimizers.set_LBFGS_options(maxiter=10**7, gtol=0)
-    model.compile("L-BFGS", verbose=0)
-    model.train(**quiet)
-    print(f"{model.train_state.step} steps in {time.perf_counter() - started:.0f} s")
+    model.compile("adam", lr=1e-3, external_trainable_variables=list(unknowns.values()), verbose=0)
+    timer = dde.callbacks.Timer(ADAM_SHARE * seconds / 60)
+    model.train(iterations=10**8, callbacks=[timer], display_every=10**9, verbose=0)
+    iterations = polish(model, dde.backend.tf, started + seconds)
+    print(f"{model.train_state.step} + {iterations} steps in {time.perf_counter() - started:.0f} s")
     if unknowns:
-        print(abs(problem.unknowns["viscosity"] * model.sess.run(unknowns["viscosity"]) / VISCOSITY - 1))
+        print(abs(problem.unknowns["viscosity"] * unknowns["viscosity"].numpy() / VISCOSITY - 1))
         return
     grid = problem.grid(*NODES)
     predicted = dict(zip(problem.fields, model.predict(grid[:, problem.space.varying]).T, strict=True))

@@ -16,7 +16,7 @@ from benchmarks.pde_jobs import JOBS, VISCOSITY
 
 def rival_error(python: str, job: str, seconds: float) -> str:
     command = [python, "-m", "benchmarks.deepxde_pde", job, str(seconds)]
-    environment = os.environ | {"DDE_BACKEND": "tensorflow.compat.v1"}
+    environment = os.environ | {"DDE_BACKEND": "tensorflow"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
