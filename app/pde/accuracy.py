@@ -11,18 +11,18 @@ from ..geometry.space import times_of
 from .scales import Columns
 
 
-def levelled(true: Columns, predicted: Columns, points: Array, floating: Sequence[str]) -> Columns:
-    """A field whose level the problem leaves open is compared at the predicted level of each instant."""
-    instants, levelled = np.unique(times_of(points), return_inverse=True)[1], dict(true)
-    for name in true.keys() & floating:
-        shifts = np.bincount(instants, np.ravel(predicted[name] - true[name])) / np.bincount(instants)
-        levelled[name] = true[name] + shifts[instants].reshape(true[name].shape)
-    return levelled
+def levelled(fields: Columns, points: Array, floating: Sequence[str]) -> Columns:
+    """The fields, with the mean of each instant taken from those whose level the problem leaves open."""
+    instants, result = np.unique(times_of(points), return_inverse=True)[1], dict(fields)
+    for name in fields.keys() & floating:
+        means = np.bincount(instants, np.ravel(fields[name])) / np.bincount(instants)
+        result[name] = fields[name] - means[instants].reshape(fields[name].shape)
+    return result
 
 
 def errors_of(predicted: Columns, true: Columns, points: Array, floating: Sequence[str]) -> Accuracy:
     """A system is as accurate as its worst field."""
-    true = levelled(true, predicted, points, floating)
+    predicted, true = levelled(predicted, points, floating), levelled(true, points, floating)
     relative = {name: relative_l2(predicted[name], values) for name, values in true.items() if values.any()}
     worst = float(np.max(list(relative.values()) or np.nan))
     largest = float(np.max([np.abs(predicted[name] - values).max() for name, values in true.items()]))

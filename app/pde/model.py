@@ -1,11 +1,13 @@
 """A problem's untrained predictor, and the terms and the optimiser that train it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..models import FieldModel, Network
 from ..models.features import FourierFeatures
 from ..models.network import Unknowns
@@ -85,6 +87,13 @@ def _untrained_model(problem: Problem, scales: Scales, settings: SolveTraining, 
         first.kernel.assign(SINE_GAIN * first.kernel)
         first.bias.assign(np.random.default_rng(settings.seed).uniform(-np.pi, np.pi, first.units))
     return model
+
+
+def centre(predictor: Any, points: Array, floating: Sequence[str]) -> None:
+    """Gives a mean of zero to the fields whose level is open, and has drifted in training."""
+    (network,) = predictor.networks
+    means = [values.mean() if name in floating else 0.0 for name, values in predictor.sample(points).items()]
+    network.dense[-1].bias.assign_sub(means / network.scale)
 
 
 def _conditions(problem: Problem, residual: Residual, settings: SolveTraining) -> Term:

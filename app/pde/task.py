@@ -82,9 +82,12 @@ class PdeTask(Task):
         return blueprint(self.problem, self.settings.training)
 
     def finish(self, training: "Training") -> tuple["Predictor", Results]:
+        from .model import centre
+
         model, problem, sampler = training.model, self.problem, training.callbacks[-1]
         scales, nodes = scales_of(problem), NODES[len(problem.variables)]
         grid, floating = problem.grid(*nodes), Posedness(problem, scales).floating
+        centre(model.predictor, grid, floating)
         fields = {name: values.reshape(nodes) for name, values in model.predictor.sample(grid).items()}
         scaled_residual = model.residual_norms("physics", grid).reshape(nodes)
         solution = {
@@ -103,7 +106,9 @@ class PdeTask(Task):
             found = model.predictor.sample(grid[:1], problem.unknowns)
             metrics["unknowns"] = {name: float(column[0]) for name, column in found.items()}
         if (reference := self._reference(nodes)) is not None:
-            true = levelled(reference.fields, fields, grid, floating)
+            # The reference is shown at the network's level, where the problem leaves that open.
+            own, level = levelled(reference.fields, grid, floating), levelled(fields, grid, floating)
+            true = {name: values + (fields[name] - level[name]) for name, values in own.items()}
             solution |= {reference_name(name, problem.fields): values for name, values in true.items()}
             metrics["accuracy"] = errors_of(fields, true, grid, floating)
             if problem.variables == ("t", "x") and len(fields) == 1:

@@ -17,6 +17,7 @@ from app.pde.problems import Burgers
 from app.pde.settings import solve_request
 from app.runs.folder import RunFolder
 from app.runs.migration import task_of
+from app.runtime import tf
 from app.training.assembly import assemble
 from app.training.trainer import train
 
@@ -113,12 +114,15 @@ def test_a_periodic_system_in_a_plane_finds_its_unknown_from_one_measured_field(
     assert run.model.sample([[0, 0, 0]], ["heat_rate"])["heat_rate"] == run.metrics["unknowns"]["heat_rate"]
 
 
-def test_a_steady_problem_on_a_line_needs_no_time(tmp_path):
-    ends = [Condition("left", "u", np.sin), Condition("right", "u", lambda t, x: np.sin(x))]
-    problem = Problem("spring", x=(0, 2), equation=lambda f: f.u_xx + f.u, conditions=ends)
-    run = solve(problem, tmp_path / "run", steps=10, widths=[8], grid=[30], sampler="fixed", zonal_interval=0)
-    np.testing.assert_allclose(run.predict({"x": [0.5, 1.5]}).u, np.sin([0.5, 1.5]), atol=1e-3)
-    assert run.fields.u.dims == ("x",)
+def test_a_steady_field_without_a_level_is_centred_and_scored_without_it(tmp_path):
+    ends = [Condition("left", "u_x", np.cos), Condition("right", "u_x", lambda t, x: np.cos(x))]
+    shape = {"x": (0, 2), "conditions": ends, "exact": lambda x: 50 + np.sin(x)}
+    problem = Problem("level", equation=lambda f: f.u_xx + tf.sin(f.x), **shape)
+    run = solve(problem, tmp_path / "run", steps=10, widths=[3], grid=[30], sampler="fixed", zonal_interval=0)
+    x = run.fields.x.values
+    u, true = run.predict({"x": x}).u, np.sin(x) - np.sin(x).mean()
+    assert abs(u.mean()) < 1e-12 and np.abs(u - true).max() < 0.01
+    assert run.metrics["accuracy"]["relative_l2"] == pytest.approx(np.std(u - true) / true.std())
 
 
 def test_the_paper_recipe_has_the_papers_sizes_and_learns(tmp_path):
