@@ -16,6 +16,7 @@ from .statistics import Split
 # The estimates of |m|², of the expected |c - m|², and of m's product with the whole domain's mean gradient.
 MOMENTS = ("mean_square", "noise_square", "mean_product")
 NOISE_BATCHES = 3  # for each split during training; they form three pairs
+FEWEST_FOR_SCATTER = 8  # fewer estimates too often agree by chance
 STANDARD_ERRORS = 3.0  # by which a mean gradient must exceed zero before it is shared out
 
 
@@ -51,7 +52,7 @@ def with_noise(summary: Figures, estimates: Array) -> Figures:
     """
     mean, noise, product = estimates.mean(axis=0)
     # The estimates' scatter bounds the error, and so does the noise; a changing mean inflates only the first.
-    scatter = estimates[:, 0, -1].std(ddof=1) if len(estimates) > 2 else np.inf
+    scatter = estimates[:, 0, -1].std(ddof=1) if len(estimates) >= FEWEST_FOR_SCATTER else np.inf
     resolved = mean[-1] > STANDARD_ERRORS * min(scatter, noise[-1]) / np.sqrt(len(estimates))
 
     def fraction(part: float, whole: float) -> float | None:
