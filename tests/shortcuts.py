@@ -11,6 +11,8 @@ from pytest import MonkeyPatch
 def coarsen(patch=None):
     """Runs correct and check their small flows on fewer points."""
     patch = patch or MonkeyPatch()
+    patch.setattr("app.geometry.walls.MOST_CELLS", {2: 5000, 3: 12_000})
+    patch.setattr("app.data.sampling.FEWEST_INSTANTS", 51)
     patch.setattr("app.flow.flow.CELLS", (5000, 5000))
     patch.setattr("app.flow.evidence.CHECKED_POINTS", 30_000)
     patch.setattr("app.flow.points.COLLOCATION_POINTS", 150_000)

@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-import sys
 import tomllib
 
 import numpy as np
@@ -14,6 +12,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from app import load_model
 from app.report.style import save_figure
+from tests.forking import forked
 from tests.support import CYLINDER, ROOT, in_process, metrics_of, wakelens, write_cylinder
 
 POINTS = np.array([[0.9, 1.0, 0.2], [0.1, 0.0, 0.0], [0.3, -0.7, 0.6], [0.5, 40.0, 0.0], [1e30, 1e30, 0.0]])
@@ -102,12 +101,12 @@ def test_keras_saved_model_and_onnx_agree_in_a_process_without_wakelens(run, tmp
     expected = load_model(run)(points).numpy()
     script = (
         "import sys, numpy as np, tensorflow as tf; model = tf.saved_model.load(sys.argv[1]);"
-        f"points = np.array({points.tolist()});"
+        f"assert 'app' not in sys.modules; points = np.array({points.tolist()});"
         "np.save('out.npy', [model.serve(points), model.serve(tf.constant(points, 'float32'))])"
     )
-    subprocess.run(
-        [sys.executable, "-c", script, run / "saved_model"], cwd=tmp_path, check=True, capture_output=True
-    )
+    process = forked(script, run / "saved_model", cwd=tmp_path, errors=tmp_path / "errors")
+    process.join()
+    assert process.exitcode == 0, (tmp_path / "errors").read_text()
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), [expected] * 2, rtol=1e-3)
     onnxruntime = pytest.importorskip("onnxruntime")
     assert wakelens("export", run, "--format", "onnx", "--out", tmp_path / "model.onnx").stderr == ""
