@@ -44,14 +44,23 @@ def typical_spacing(positions: Array) -> float:
     return float(np.median(distances[:, -1]) * (unit_ball / distances.shape[1]) ** (1 / dimensions))
 
 
+def triangulated(positions: Array, values: Array, wanted: Array, rescale: bool = False) -> Array:
+    """Interpolates linearly between all the positions, and gives NaN outside their hull."""
+    from scipy.interpolate import griddata
+    from threadpoolctl import threadpool_limits
+
+    # SciPy calls LAPACK for each triangle. On a busy machine its threads then take 400 times as long as one.
+    with threadpool_limits(1, "blas"):
+        return griddata(positions, values, wanted, rescale=rescale)
+
+
 def interpolate_linearly(positions: Array, values: Array, wanted: Array) -> Array:
     """Interpolates on a triangulation of only the points near the wanted ones."""
-    from scipy.interpolate import griddata
     from scipy.spatial import QhullError
 
     near, centre = np.unique(nearest(search_tree(positions), wanted, 24)[1]), wanted.mean(axis=0)
     try:
-        return griddata(positions[near] - centre, values[near], wanted - centre)
+        return triangulated(positions[near] - centre, values[near], wanted - centre)
     except QhullError:
         return np.full((len(wanted), values.shape[1]), np.nan)
 

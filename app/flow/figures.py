@@ -142,6 +142,7 @@ def _shade(axes: Any, x: Array, y: Array, values: Array, slab: bool = False, **c
 def zones_figure(scene: Scene, points: Mapping[str, Array], zones: Zones) -> Figure:
     """Each term's points near one instant."""
     figure, grid = scene.panels(1, len(points))
+    figure.set_figheight(figure.get_figheight() + 0.5)  # for the legend
     for axes, (term, rows) in zip(grid.flat, points.items(), strict=True):
         labels = zones.label(rows)
         for index, name in enumerate(zones.names):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data import Observations
+from ..data.stencils import triangulated
 from ..geometry import Wall, inside_any, wall_distance
 from ..geometry.meshes import on_a_sphere
 from ..geometry.space import lattice, norm, points_at
@@ -31,14 +32,13 @@ def correlation_lengths(data: Observations, walls: Sequence[Wall], noise: float)
     for unrelated places. More of the uniform flow round a feature lowers both alike, so r hardly depends on
     the size of the camera's window.
     """
-    from scipy.interpolate import griddata
     from scipy.ndimage import map_coordinates
 
     t, axes = data.times[len(data.times) // 2], len(data.space.axes)
     frame = data.select(data.sampling.around(t, PROBES)).sample(TRIANGULATED[axes])
     low, extent = frame.places.min(axis=0), np.ptp(frame.places, axis=0)
     nodes = lattice([np.linspace(0, size, RASTER[axes]) for size in extent])
-    velocity = griddata(frame.places - low, frame.velocity, nodes, rescale=axes == 3)
+    velocity = triangulated(frame.places - low, frame.velocity, nodes, rescale=axes == 3)
     velocity[inside_any(walls, points_at(t, low + nodes))] = np.nan
     probes = np.random.default_rng(0).choice(np.flatnonzero(np.isfinite(velocity[:, 0])), PROBES)
     floor = 2 * noise**2  # interpolation halves the variance of the noise
