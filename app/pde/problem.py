@@ -1,9 +1,9 @@
 """A PDE or a system of them on a box: its fields, equations, conditions, measurements and zones."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from inspect import signature
 from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple, NoReturn
@@ -299,7 +299,7 @@ class Measured(NamedTuple):
 
 def _takes(function: Callable[..., Any], count: int) -> bool:
     try:
-        inspect.signature(function).bind(*range(count))
+        signature(function).bind(*range(count))
     except TypeError:
         return False
     except ValueError:  # a compiled function may have no signature
