@@ -1,6 +1,6 @@
 """What the zonal diagnostics add to a finished flow run, on the cores that it ran on.
 
-python -m benchmarks.zonal_cost RUN SECONDS_OF_THE_RUN
+python -m benchmarks.zonal_cost RUN
 """
 
 import sys
@@ -38,4 +38,5 @@ if __name__ == "__main__":
     task = task_of(open_folder(sys.argv[1]))
     splits = task.settings.training.steps // task.settings.training.zonal_interval
     added = np.median([seconds(task, splits, STRIDE) - seconds(task, splits, 0) for _ in range(ROUNDS)])
-    print(f"{splits} splits, compiled and logged: {added:.1f} s, {added / float(sys.argv[2]):.1%} of the run")
+    share = added / task.store.read_metrics()["training"]["seconds"]
+    print(f"{splits} splits, compiled and logged: {added:.1f} s, {share:.1%} of the training")
