@@ -73,9 +73,7 @@ class SolveTraining(TrainingSettings):
         recipe = str(table.get("recipe", "fast"))
         if recipe not in RECIPES:
             raise ValueError(unknown_name("recipe", recipe, RECIPES))
-        if isinstance(table.get("sampler"), str):
-            table = table | {"sampler": {"name": table["sampler"]}}
-        return merged(RECIPES[recipe], table)
+        return merged(RECIPES[recipe], _spelt_out({"training": table})["training"])
 
     @property
     def least_squares(self) -> bool:
@@ -127,20 +125,23 @@ def solve_request(
     """The settings that a new run starts with: `changes` over `config` over the recipe."""
     own = isinstance(problem, Problem)
     choice = {"name": getattr(problem, "name", problem), "user_defined": own}
-    table = merged(merged(read_toml(config) if config else {}, changes), {"problem": choice})
-    stated = (
-        problem
-        if isinstance(problem, Problem)
-        else ProblemChoice.parse(table["problem"], "problem").built_in()
-    )
-    record = RunRecord(command="solve", truth=InputFile.of(truth) if truth else None)
-    table = merged({"training": {}} | table, {"problem": {"variables": stated.variables}}) | {"run": record}
-    settings = SolveSettings.parse(table, "")
-    if isinstance(table["training"].get("sampler"), str):
-        table["training"]["sampler"] = {"name": table["training"]["sampler"]}
-    settings = SolveSettings.parse(merged({"training": _suited(settings.training.recipe, stated)}, table), "")
+    table = merged(_spelt_out(read_toml(config) if config else {}), _spelt_out(changes))
+    table = merged({"training": {}} | table, {"problem": choice})
+    stated: Any = problem if own else ProblemChoice.parse(table["problem"], "problem").built_in()
+    table["problem"]["variables"] = stated.variables
+    table["run"] = RunRecord(command="solve", truth=InputFile.of(truth) if truth else None)
+    recipe = SolveSettings.parse(table, "").training.recipe
+    settings = SolveSettings.parse(merged({"training": _suited(recipe, stated)}, table), "")
     _check_size(settings.training, stated)
     return settings
+
+
+def _spelt_out(tables: dict[str, Any]) -> dict[str, Any]:
+    """A sampler that is given by its name alone becomes a table, so that it merges with other tables."""
+    training = tables.get("training")
+    if isinstance(training, dict) and isinstance(name := training.get("sampler"), str):
+        return tables | {"training": training | {"sampler": {"name": name}}}
+    return tables
 
 
 def _suited(name: str, problem: Problem) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):
     config.write_text(
         "[problem.parameters]\nporosity = 0.4\nlength = 2\n"
         "[[zone]]\nname = 'early'\nbox = { t = [0, 900] }\n"
-        "[training]\nrecipe = 'paper'\nsteps = 7\n"
+        "[training]\nrecipe = 'paper'\nsteps = 7\nsampler = 'asm1'\n"
     )
     changes = parse_assignments(["length=3", "training.sampler.refinement = 4", "training.activation=sin"])
     settings = solve_request("advection-dispersion", None, config, changes)
@@ -30,7 +30,7 @@ def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):
     training, problem = settings.training, task.problem
     assert (settings.problem.parameters["porosity"], problem.x) == (0.4, (0, 3))
     assert (training.steps, training.activation, training.widths) == (7, "sin", (50, 50, 50))
-    assert (training.sampler.refinement, training.sampler.added) == (4, 150)
+    assert (training.sampler.name, training.sampler.refinement, training.sampler.added) == ("asm1", 4, 150)
     assert problem.zoning().names == ["early", "rest"]
     assert task.settings == settings
 
