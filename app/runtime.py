@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from .errors import WakelensError
 
@@ -62,10 +63,15 @@ def computing() -> Iterator[None]:
         keras.config.set_floatx(floatx)
 
 
+def compiled(function: Callable[..., Any]) -> Any:
+    """Has XLA compile the function. AutoGraph is left out, since it takes seconds and no branch needs it."""
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
 def usable_cores() -> int:
     """The cores that this process may use, which a container or a batch system often limits."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, tf.config.threading.get_intra_op_parallelism_threads() or allowed)
 
 
-__all__ = ["computing", "keras", "tf", "usable_cores"]
+__all__ = ["compiled", "computing", "keras", "tf", "usable_cores"]

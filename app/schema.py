@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from .errors import InputError
 
+NAMED_TABLES = ("sampler",)  # for these, a name alone stands for the table that holds only that name
+
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     """A message that suggests the nearest valid name and lists them all."""
@@ -30,6 +32,7 @@ class Settings(BaseModel):
             for key in table:
                 if key not in cls.model_fields:
                     raise ValueError(unknown_name("key", str(key), cls.model_fields))
+            return _spelt_out(table)
         return table
 
     @classmethod
@@ -67,13 +70,20 @@ def explained(source: str) -> Iterator[None]:
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Lays `changes` over `base`, table by table. A change of None changes nothing."""
-    result = dict(base)
-    for key, value in changes.items():
+    result = _spelt_out(base)
+    for key, value in _spelt_out(changes).items():
         if isinstance(value, Mapping) and isinstance(result.get(key, {}), Mapping):
             result[key] = merged(result.get(key, {}), value)
         elif value is not None:
             result[key] = value
     return result
+
+
+def _spelt_out(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: {"name": value} if key in NAMED_TABLES and isinstance(value, str) else value
+        for key, value in table.items()
+    }
 
 
 def nested(keys: Iterable[str], value: Any) -> Any:

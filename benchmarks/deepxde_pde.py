@@ -18,7 +18,6 @@ from app.pde.accuracy import errors_of
 from app.pde.posedness import Posedness
 from app.pde.problem import Problem
 from app.pde.reference import reference_solution
-from app.pde.scales import scales_of
 from app.physics.fields import Fields
 from benchmarks.pde_jobs import JOBS, VISCOSITY
 
@@ -130,7 +129,7 @@ def main(job: str, seconds: float) -> None:
     grid = problem.grid(*NODES)
     predicted = dict(zip(problem.fields, model.predict(grid[:, problem.space.varying]).T, strict=True))
     true = {name: values.ravel() for name, values in reference_solution(problem, *NODES).fields.items()}
-    floating = Posedness(problem, scales_of(problem)).floating
+    floating = Posedness(problem).floating
     print(errors_of(predicted, true, grid, floating)["relative_l2"])
 
 

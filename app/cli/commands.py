@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from .. import __version__
 from ..errors import InputError
 from ..wording import format_time
 from . import terminal
@@ -57,8 +58,12 @@ def case(
     steps: Steps = None,
     seed: Seed = None,
     truth: Truth = None,
+    version: Annotated[bool | None, Option("--version", help="Print the version and exit.")] = None,
 ) -> None:
     """Pressure and forces from velocity data, with physics-informed networks."""
+    if version:
+        terminal.show(f"Wakelens {__version__}")
+        raise typer.Exit
     if context.invoked_subcommand is not None:
         if any(value is not None for value in context.params.values()):
             raise InputError(f"options go after the command: {context.invoked_subcommand} --help lists them")
@@ -67,7 +72,7 @@ def case(
         raise InputError("give --case 1, 2 or 3, or a command; --help lists them")
     from .. import api
 
-    training = {"recipe": recipe, "steps": steps, "seed": seed, "sampler": {"name": sampler}}
+    training = {"recipe": recipe, "steps": steps, "seed": seed, "sampler": sampler}
     terminal.show_run(api.run_case(number, data, config, out, truth=truth, training=training))
 
 
@@ -88,7 +93,7 @@ def reconstruct(
     """Velocity, pressure and loads from velocity files."""
     from .. import api
 
-    training = {"steps": steps, "seed": seed, "ensemble": ensemble, "sampler": {"name": sampler}}
+    training = {"steps": steps, "seed": seed, "ensemble": ensemble, "sampler": sampler}
     tables = {"fluid": {"viscosity": viscosity}, "training": training | {"quick": quick or None}}
     terminal.show_run(api.reconstruct(files, config, out, truth=truth, scheduler=scheduler, **tables))
 
@@ -156,7 +161,7 @@ def solve(
     from .. import api
 
     tables = parse_assignments(assignments or [])
-    training: Any = {"recipe": recipe, "steps": steps, "seed": seed, "sampler": {"name": sampler}}
+    training: Any = {"recipe": recipe, "steps": steps, "seed": seed, "sampler": sampler}
     terminal.show_run(api.solve(problem, out, truth=truth, config=config, tables=tables, **training))
 
 
@@ -189,7 +194,8 @@ def predict(
     """Evaluate a run's model at given points."""
     from .. import api
 
-    terminal.show(f"Wrote {api.open_run(run).predict_file(points, out):,} rows to {out}")
+    count = api.open_run(run).predict_file(points, out)
+    terminal.show(f"Wrote {count:,} {'row' if count == 1 else 'rows'} to {out}")
 
 
 @app.command()

@@ -21,10 +21,9 @@ from ..models.detail import Detail
 from ..models.features import BodyFeatures, FourierFeatures, PressureCorrection, TimeTable, correction_basis
 from ..models.jet import Plan
 from ..models.loss_term import CAUCHY_KNEE
-from ..models.predictor import compiled
 from ..physics.fields import Fields, Tensor
 from ..physics.loads import Sample
-from ..runtime import tf
+from ..runtime import compiled, tf
 from . import helmholtz
 from .flow import Flow
 from .misfit import Misfit, finest_axes

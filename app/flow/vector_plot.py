@@ -66,8 +66,10 @@ def draw_vectors(assessment: Assessment, walls: Sequence[Wall], path: Path) -> N
         clock = "frame" if "frame_interval" in missing_settings(data) else "t ="
         first, last = (format_time(t, time_step(data.times)) for t in shown.times[[0, -1]])
         until = f" to {last}" if len(shown.times) > 1 else ""
+        when = [f"{clock} {first}{until}"] if data.space.clock else []
+        where = [] if level is None else [f"near z = {level:.3g}"]
         axes.set(
-            title=f"{clock} {first}{until}" + ("" if level is None else f", near z = {level:.3g}"),
+            title=", ".join([*when, *where]),
             xlabel=f"x{metres}",
             ylabel=f"y{metres}",
             aspect=1,

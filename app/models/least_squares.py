@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..physics.fields import Tensor
-from ..runtime import tf
+from ..runtime import compiled, tf
 from .network import Trace
 from .pinn import PINN, Batches, Residuals
 from .point_set import Batch
-from .predictor import compiled
 from .zonal_split import flattened
 
 Factors = tuple[Tensor, Tensor]

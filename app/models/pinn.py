@@ -10,10 +10,10 @@ import numpy as np
 
 from ..arrays import Array
 from ..physics.fields import Tensor
-from ..runtime import computing, keras, tf, usable_cores
+from ..runtime import compiled, computing, keras, tf, usable_cores
 from .loss_term import LossTerm
 from .point_set import Batch, state
-from .predictor import Predictor, compiled, in_blocks
+from .predictor import Predictor, in_blocks
 from .zonal_split import ZonalSplit, parameter_count, split_gradient, weights_reached
 
 POINTS_PER_CORE = 150  # with fewer in a block, its products are too small to share out
@@ -131,7 +131,7 @@ class PINN(keras.Model):
             return self._take_steps(count)
         last = self.step + count
         self._take_steps(count - 1)
-        tf.cond(last % self.zonal_interval == 0, lambda: self.record_zonal(self.draw(last)), lambda: None)
+        tf.cond(last % self.zonal_interval == 0, lambda: self.record_zonal(last), lambda: None)
         return self._take_steps(tf.ones_like(count))
 
     def _loop(self, count: Tensor) -> dict[str, Tensor]:
@@ -198,10 +198,8 @@ class PINN(keras.Model):
         losses = partial(self._point_losses, name, batch)
         return split_gradient(losses, batch.zones, zone_count, self.weights_of(name), batch.fractions)
 
-    def record_zonal(self, batches: Batches) -> None:
-        for name, split in self.splits(
-            {name: batches[name] for name in self.zonal}, len(self.zone_names)
-        ).items():
+    def record_zonal(self, step: Tensor) -> None:
+        for name, split in self.splits(self._zonal_batches(step), len(self.zone_names)).items():
             self.zonal[name].store(split)
 
     def residual_norms(self, name: str, points: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from ..physics.fields import Name, Sum, Tensor
-from ..runtime import computing, keras, tf, usable_cores
+from ..runtime import compiled, computing, keras, tf, usable_cores
 from ..schema import unknown_name
 from .detail import Detail
 from .features import PressureCorrection, Scaling
@@ -91,10 +91,6 @@ def _numbers(values: Any, title: str) -> Array:
         return np.asarray(values, float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{title} must be numbers: {error}") from None
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    return tf.function(function, jit_compile=True, autograph=False)
 
 
 @computing()
@@ -209,12 +205,8 @@ class FieldModel(Configured, Predictor):
         return Jet.of_inputs(tf.cast(shifted, self.dtype), plan) * self.scaling.factors.astype(self.dtype)
 
     def _features(self, scaled: Jet) -> Jet:
-        plain = scaled[1:] if self.period else scaled
-        if self.periodic:
-            plain = (
-                scaled
-                @ np.eye(len(self.unit), dtype=self.dtype)[:, ~np.isin(self.coordinates, self.periodic)]
-            )
+        hidden = np.isin(self.coordinates, ("t", *self.periodic) if self.period else self.periodic)
+        plain = scaled @ np.eye(len(hidden), dtype=self.dtype)[:, ~hidden] if hidden.any() else scaled
         return Jet.concat([plain, *(encoder.propagate(scaled) for encoder in self.encoders)])
 
 

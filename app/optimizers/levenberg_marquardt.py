@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..physics.fields import Tensor
-from ..runtime import keras, tf
+from ..runtime import compiled, keras, tf
 
 DAMPING_RANGE = (1e-20, 1e12)
 DAMPING_FACTOR = 3.0
@@ -89,7 +89,7 @@ def _squared(residuals: Tensor) -> Tensor:
     return tf.reduce_sum(tf.square(residuals))
 
 
-@tf.function(jit_compile=True)
+@compiled
 def _lower_gram(jacobian: Jacobian) -> Tensor:
     """The blocks of JᵀJ on and below the diagonal: Cholesky reads no others."""
     size = sum(block.shape[0] for block in jacobian)
@@ -101,7 +101,7 @@ def _lower_gram(jacobian: Jacobian) -> Tensor:
     return tf.concat(rows, axis=0)
 
 
-@tf.function(jit_compile=True)
+@compiled
 def _product(jacobian: Jacobian, residuals: Tensor) -> Tensor:
     return tf.concat([tf.linalg.matvec(block, residuals) for block in jacobian], axis=0)
 

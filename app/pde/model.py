@@ -16,9 +16,8 @@ from ..optimizers.schedules import Trapezoid
 from ..physics.fields import Fields, Residual, Tensor, names_used
 from ..runtime import keras, tf
 from ..training.task import Blueprint, Term
-from .posedness import Posedness
 from .problem import Measured, Problem
-from .scales import Scales, scales_of
+from .scales import Scales
 from .settings import SolveTraining
 
 SINE_GAIN = 6.0
@@ -46,10 +45,8 @@ def residuals(problem: Problem, scales: Scales) -> dict[str, Residual]:
     return {"physics": equations, "conditions": conditions, "data": data}
 
 
-def blueprint(problem: Problem, settings: SolveTraining) -> Blueprint:
-    _refuse_variables(problem)
-    scales, dtype = scales_of(problem), "float64" if settings.least_squares else "float32"
-    Posedness(problem, scales).check()
+def blueprint(problem: Problem, scales: Scales, settings: SolveTraining) -> Blueprint:
+    dtype = "float64" if settings.least_squares else "float32"
     named, inside = residuals(problem, scales), problem.grid(*settings.grid)
     terms = [
         Term("physics", "equation", named["physics"], inside, weight=settings.physics_weight, zonal=True)
@@ -122,7 +119,7 @@ def _optimizer(settings: SolveTraining, factor: float) -> Any:
     )
 
 
-def _refuse_variables(problem: Problem) -> None:
+def refuse_variables(problem: Problem) -> None:
     """Only the network and the unknowns are trained, so a variable would silently keep its first value."""
     with tf.GradientTape() as tape:
         for condition in problem.conditions:

@@ -12,13 +12,13 @@ from ..errors import InputError
 from .problem import EDGES, Problem
 from .scales import (
     Columns,
-    Scales,
     Statement,
     call_on,
     edge_probes,
     equations_of,
     inside_points,
     made_up,
+    scales_of,
     statement_of,
 )
 
@@ -28,11 +28,12 @@ ABSENT = -100  # the order of a field in an equation that does not hold it
 class Posedness:
     """Finds what a problem's equations depend on, by raising one made-up column at a time."""
 
-    def __init__(self, problem: Problem, scales: Scales) -> None:
-        self.problem, self.scales, self.equations = problem, scales, equations_of(problem)
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.scales, self.equations = problem, scales_of(problem), equations_of(problem)
         self.inside = self._columns(inside_points(problem))
         conditions = [statement_of(problem, condition) for condition in problem.conditions]
-        self.used = self._used([*self.equations, *conditions], self.inside)
+        self.statements = [*self.equations, *conditions]
+        self.used = self._used(self.statements, self.inside)
 
     @property
     def floating(self) -> list[str]:
@@ -43,7 +44,7 @@ class Posedness:
     @property
     def carries_waves(self) -> bool:
         """Whether the equations are linear, and of second order in time or more, so that they oscillate."""
-        doubled = {name: 2 * self.inside[name] for name in self.used if name not in self.problem.unknowns}
+        doubled = {name: 2 * self.inside[name] for name in self.used}
         return self._order("t", self.inside) > 1 and all(
             np.allclose(
                 self._slope(each, self.inside, name), self._slope(each, self.inside | doubled, name), atol=0
@@ -54,7 +55,8 @@ class Posedness:
     def check(self) -> None:
         """Measurements may stand in for any condition or equation, so a problem with data needs none."""
         problem = self.problem
-        used = {*self.used, *(name.partition("_")[0] for name in self.used if name not in problem.unknowns)}
+        used = {name.partition("_")[0] for name in self.used}
+        used |= {name for name in problem.unknowns if self._changes(self.statements, self.inside, name)}
         if unused := [name for name in (*problem.fields, *problem.unknowns) if name not in used]:
             problem.refuse(f"no equation or condition depends on '{unused[0]}'")
         if problem.measured:
@@ -136,7 +138,7 @@ class Posedness:
         """A system's order is the largest sum of orders when each equation is matched with one field."""
         orders = np.full((len(self.equations), len(self.problem.fields)), ABSENT)
         for row, equation in zip(orders, self.equations, strict=True):
-            for name in set(self._used([equation], columns)) - set(self.problem.unknowns):
+            for name in self._used([equation], columns):
                 column = self.problem.fields.index(name.partition("_")[0])
                 row[column] = max(row[column], _order_of(name, axis))
         return int(orders[linear_sum_assignment(orders, maximize=True)].clip(0).sum())
@@ -150,9 +152,12 @@ class Posedness:
         return made_up(self.problem, points, self.scales.offsets, self.scales.sizes)
 
     def _used(self, statements: Sequence[Statement], columns: Columns) -> list[str]:
-        """The quantities that change a residual. One with a zero coefficient does not."""
-        names = [name for name in columns if name not in self.problem.space.coordinates]
-        return [name for name in names if any(self._slope(each, columns, name).any() for each in statements)]
+        """The fields and their derivatives that change a residual. One with a zero coefficient does not."""
+        names = [name for name in self.problem.quantities if name in columns]
+        return [name for name in names if self._changes(statements, columns, name)]
+
+    def _changes(self, statements: Sequence[Statement], columns: Columns, name: str) -> bool:
+        return any(self._slope(each, columns, name).any() for each in statements)
 
     def _slope(self, statement: Statement, columns: Columns, name: str) -> Array:
         step = np.abs(columns[name]).max() / 2
@@ -163,5 +168,4 @@ class Posedness:
 
 
 def _order_of(quantity: str, axis: str) -> int:
-    suffix = quantity.partition("_")[2]
-    return suffix.count(axis) if set(suffix) <= set("txy") else 0
+    return quantity.partition("_")[2].count(axis)

@@ -16,7 +16,6 @@ from ..training.settings import Activation, InputFile, RunRecord, RunSettings, S
 from .posedness import Posedness
 from .problem import Problem, space_of
 from .problems import PROBLEMS
-from .scales import scales_of
 
 Count = Annotated[int, Field(ge=2, le=100_000)]
 MOST_JACOBIAN_ENTRIES = 5e8  # 4 GB
@@ -73,7 +72,7 @@ class SolveTraining(TrainingSettings):
         recipe = str(table.get("recipe", "fast"))
         if recipe not in RECIPES:
             raise ValueError(unknown_name("recipe", recipe, RECIPES))
-        return merged(RECIPES[recipe], _spelt_out({"training": table})["training"])
+        return merged(RECIPES[recipe], table)
 
     @property
     def least_squares(self) -> bool:
@@ -125,7 +124,7 @@ def solve_request(
     """The settings that a new run starts with: `changes` over `config` over the recipe."""
     own = isinstance(problem, Problem)
     choice = {"name": getattr(problem, "name", problem), "user_defined": own}
-    table = merged(_spelt_out(read_toml(config) if config else {}), _spelt_out(changes))
+    table = merged(read_toml(config) if config else {}, changes)
     table = merged({"training": {}} | table, {"problem": choice})
     stated: Any = problem if own else ProblemChoice.parse(table["problem"], "problem").built_in()
     table["problem"]["variables"] = stated.variables
@@ -136,21 +135,13 @@ def solve_request(
     return settings
 
 
-def _spelt_out(tables: dict[str, Any]) -> dict[str, Any]:
-    """A sampler that is given by its name alone becomes a table, so that it merges with other tables."""
-    training = tables.get("training")
-    if isinstance(training, dict) and isinstance(name := training.get("sampler"), str):
-        return tables | {"training": training | {"sampler": {"name": name}}}
-    return tables
-
-
 def _suited(name: str, problem: Problem) -> dict[str, Any]:
     """A recipe is stated for one field of two variables. A system shares the same number of residuals."""
     recipe, fields, dimensions = RECIPES[name], len(problem.fields), len(problem.variables)
     along = round((prod(recipe["grid"]) / fields) ** (1 / max(dimensions, 2)))
     suited: dict[str, Any] = {"grid": [10 * along] if dimensions == 1 else [along] * dimensions}
     suited |= {"sampler": {"added": recipe["sampler"]["added"] // fields}}
-    if name == "fast" and Posedness(problem, scales_of(problem)).carries_waves:
+    if name == "fast" and Posedness(problem).carries_waves:
         suited |= FOR_WAVES
     return suited
 

@@ -19,7 +19,6 @@ from ..training.task import Blueprint, Results, Store, Task
 from .accuracy import errors_of, levelled, outlet_r2
 from .posedness import Posedness
 from .problem import Measured, Problem, space_of
-from .scales import scales_of
 from .settings import RECIPES, SolveSettings
 from .solution_files import read_solution_file, reference_name
 
@@ -54,6 +53,10 @@ class PdeTask(Task):
         return replace(given, zones=self.settings.zone or given.zones)
 
     @cached_property
+    def posedness(self) -> Posedness:
+        return Posedness(self.problem)
+
+    @cached_property
     def zones(self) -> Zones:
         if self.settings.problem.user_defined and "problem" not in self.given:
             return super().zones
@@ -74,20 +77,23 @@ class PdeTask(Task):
     def residuals(self) -> dict[str, Residual]:
         from .model import residuals
 
-        return residuals(self.problem, scales_of(self.problem))
+        return residuals(self.problem, self.posedness.scales)
 
     def blueprint(self) -> Blueprint:
-        from .model import blueprint
+        from .model import blueprint, refuse_variables
 
-        return blueprint(self.problem, self.settings.training)
+        refuse_variables(self.problem)
+        self.posedness.check()
+        return blueprint(self.problem, self.posedness.scales, self.settings.training)
 
     def finish(self, training: "Training") -> tuple["Predictor", Results]:
         from .model import centre
 
         model, problem, sampler = training.model, self.problem, training.callbacks[-1]
-        scales, nodes = scales_of(problem), NODES[len(problem.variables)]
-        grid, floating = problem.grid(*nodes), Posedness(problem, scales).floating
-        centre(model.predictor, grid, floating)
+        scales, nodes = self.posedness.scales, NODES[len(problem.variables)]
+        grid, floating = problem.grid(*nodes), self.posedness.floating
+        if floating:
+            centre(model.predictor, grid, floating)
         fields = {name: values.reshape(nodes) for name, values in model.predictor.sample(grid).items()}
         scaled_residual = model.residual_norms("physics", grid).reshape(nodes)
         solution = {

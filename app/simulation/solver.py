@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..errors import WakelensError
 from ..geometry import Body, swept_box
 from ..geometry.zones import Range
-from ..runtime import computing, tf
+from ..runtime import compiled, computing, tf
 from ..wording import format_time
 from .grid import Grid
 from .operators import Operators, PoissonSolver, shifted, stored, with_halo
@@ -59,7 +59,7 @@ class Solver:
         self._poisson = PoissonSolver(grid)
         self._bodies = [ImmersedBody(body, grid, np.array(stream), t_range) for body in bodies]
         self._diffusion_rate = 8 * viscosity / grid.spacing**2
-        self._compiled = tf.function(self._march, jit_compile=True, autograph=False)
+        self._compiled = compiled(self._march)
         # About the smallest fraction of an error in the pressure on a body that one step removes.
         self._coupling = 0.6 * grid.spacing / max((body.length for body in bodies), default=grid.spacing)
         # The pressure's lag of one step errs by (2π frequency dt)² / coupling, here held to 1%.

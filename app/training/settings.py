@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, field_validator
+from pydantic import Field, NonNegativeInt
 
 from ..arrays import Array
 from ..errors import InputError
@@ -55,11 +55,6 @@ class TrainingSettings(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     zonal_interval: NonNegativeInt | None = None  # 0 turns the split during training off
     sampler: SamplerSettings = SamplerSettings()
-
-    @field_validator("sampler", mode="before")
-    @classmethod
-    def _by_name(cls, sampler: object) -> object:
-        return {"name": sampler} if isinstance(sampler, str) else sampler
 
 
 class RunSettings(Settings):

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from app import __version__
 from tests.support import wakelens, write_vortex
 
 
@@ -49,6 +50,10 @@ def test_one_line_names_the_cause(home, line, cause):
     (message,) = run(home, line, 2).stderr.splitlines()
     assert cause in message
     assert not list(home.glob("runs/*")) and not (home / "mine").exists()
+
+
+def test_the_version_is_printed(home):
+    assert run(home, "--version", 0).stdout == f"Wakelens {__version__}\n"
 
 
 def test_help_lists_every_command(home):

@@ -125,7 +125,7 @@ def test_importance_draws_follow_the_weights_and_hide_the_withheld_until_their_r
 def test_zonal_balance_draws_more_from_the_zone_with_the_larger_gradient_and_weighs_it_less():
     model, balance = small_pinn(1, BalancedPointSet), ZonalBalance("bulk", 1)
     balance.set_model(model)
-    model.record_zonal(model.draw(1))
+    model.record_zonal(1)
     for _ in range(10):
         balance.resample(None)
     batch = model.draw(2)["bulk"]

@@ -10,7 +10,6 @@ from app.errors import InputError
 from app.pde.posedness import Posedness
 from app.pde.problem import Condition, Problem
 from app.pde.problems import PROBLEMS
-from app.pde.scales import scales_of
 from app.runtime import keras, tf
 
 START = Condition("initial", "u", lambda t, x: x)
@@ -27,7 +26,7 @@ def wave(f):
 
 def check(equation, conditions, t=(0, 1), **more):
     problem = Problem("mine", t, (0, 1), equation, conditions, **more)
-    Posedness(problem, scales_of(problem)).check()
+    Posedness(problem).check()
 
 
 @pytest.mark.parametrize(
@@ -62,10 +61,18 @@ def test_an_end_that_needs_no_condition_may_have_none(equation, conditions):
     check(equation, conditions)
 
 
+@pytest.mark.parametrize("name", ["k", "k_x", "k_xx", "u_0"])
+def test_an_unknown_is_no_derivative_whatever_its_name(name):
+    rate = Condition("initial", "u_t", 1)
+    check(lambda f: f.u_t + f[name] * f.u_x, [START, rate, LEFT], unknowns={name: 2.0})
+    with pytest.raises(InputError, match="on the left"):
+        check(lambda f: f.u_t + f[name] * f.u_x, [START, rate, RIGHT], unknowns={name: 2.0})
+
+
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_built_in_problems_have_enough(name):
     problem = PROBLEMS[name]().problem()
-    Posedness(problem, scales_of(problem)).check()
+    Posedness(problem).check()
 
 
 def sound(f):
@@ -123,9 +130,9 @@ def test_a_field_or_an_unknown_that_nothing_fixes_is_refused():
 
 def test_only_a_field_without_a_stated_level_floats():
     flow = PROBLEMS["kovasznay"]().problem()
-    assert Posedness(flow, scales_of(flow)).floating == ["p"]
+    assert Posedness(flow).floating == ["p"]
     pinned = replace(flow, conditions=[*flow.conditions, Condition("right", "p")])
-    assert Posedness(pinned, scales_of(pinned)).floating == []
+    assert Posedness(pinned).floating == []
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from app.pde.settings import solve_request
 from app.pde.solution_files import read_solution_file
 from app.runs.folder import RunFolder
 from app.runs.migration import task_of
+from app.schema import merged
 
 
 def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):
@@ -33,6 +34,15 @@ def test_options_lie_over_the_file_and_the_file_over_the_recipe(tmp_path):
     assert (training.sampler.name, training.sampler.refinement, training.sampler.added) == ("asm1", 4, 150)
     assert problem.zoning().names == ["early", "rest"]
     assert task.settings == settings
+
+
+@pytest.mark.parametrize(
+    ("below", "above"), [("rad", {"added": 7}), ({"added": 7}, "rad"), ({"name": "asm1", "added": 7}, "rad")]
+)
+def test_a_samplers_name_merges_with_its_other_keys(below, above):
+    changes = merged({"training": {"sampler": below}}, {"training": {"sampler": above}})
+    sampler = solve_request("burgers", None, None, changes).training.sampler
+    assert (sampler.name, sampler.added) == ("rad", 7)
 
 
 @pytest.mark.parametrize(
