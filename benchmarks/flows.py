@@ -91,6 +91,15 @@ def force_errors(run: Path, folder: Path) -> str:
     return ", ".join(f"{titles[name]} {error:.2%}" for name, error in load_errors(run, folder).items())
 
 
+def seam_errors(run: Path, folder: Path) -> str:
+    """The lift's error where time windows overlap, and where they do not."""
+    ours, true = pd.read_csv(run / "forces.csv"), pd.read_csv(folder / "forces.csv")
+    times, lift = ours["t"].to_numpy(), np.interp(ours["t"], true["t"], true["cl"])
+    shared = np.sum([(start <= times) & (times <= end) for start, end in metrics_of(run)["windows"]], 0) > 1
+    within, outside = (relative_l2(ours["cl"][rows], lift[rows]) for rows in (shared, ~shared))
+    return f"lift within the overlaps {within:.2%} and outside them {outside:.2%}"
+
+
 def run_job(job: str, options: argparse.Namespace, main: Path = MAIN) -> None:
     name = job if main == MAIN else f"{job}-beside"
     run, folder, baseline = options.out / name, None, None
@@ -123,6 +132,7 @@ def run_job(job: str, options: argparse.Namespace, main: Path = MAIN) -> None:
     parts = [f"{name}: {cost}", training, f"arRMSE {metrics['accuracy']['arRMSE']:.2f}%"]
     parts += [f"{field} {error:.2f}%" for field, error in metrics["accuracy"]["rRMSE"].items()]
     parts += [force_errors(run, folder)] if folder else []
+    parts += [seam_errors(run, folder)] if folder and job.startswith("long") else []
     parts += [f"pressure-Poisson p {best_error(*baseline)[0]:.2f}%"] if baseline else []
     print(", ".join(filter(None, [*parts, f"verdict {metrics['verdict']['level']}"])), flush=True)
 
